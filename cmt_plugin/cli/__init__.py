@@ -1,0 +1,1 @@
+"""The ``cmt-sed`` command. Heavy imports wait until a command runs."""

@@ -1,0 +1,1 @@
+"""From tables and audio files to batches; and soundscape mixing."""

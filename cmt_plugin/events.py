@@ -1,0 +1,57 @@
+"""Sound events, and the clips that they belong to."""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+AUDIO_SUFFIXES = frozenset(
+    ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .w64 .rf64".split()
+)
+
+
+class Event(NamedTuple):
+    """One sound: its times in seconds, class, and the detector's confidence."""
+
+    onset: float
+    offset: float
+    label: str
+    confidence: float = 1.0
+
+
+def merge_overlaps(events: Iterable[Event]) -> list[Event]:
+    """Joins events of one class that overlap or touch, and sorts by onset.
+
+    Example
+    -------
+    >>> merge_overlaps([Event(1, 3, "dog"), Event(0, 2, "dog")])
+    [Event(onset=0, offset=3, label='dog', confidence=1.0)]
+    """
+    merged: list[Event] = []
+    for event in sorted(events, key=lambda event: (event.label, event.onset)):
+        last = merged[-1] if merged else None
+        if last and last.label == event.label and event.onset <= last.offset:
+            merged[-1] = last._replace(offset=max(last.offset, event.offset))
+        else:
+            merged.append(event)
+    return sorted(merged)
+
+
+def clip_to(events: Iterable[Event], duration: float) -> list[Event]:
+    """Cuts events at the audio's end, dropping those left with no length."""
+    cut = (e._replace(offset=min(e.offset, duration)) for e in events)
+    return [event for event in cut if event.onset < event.offset]
+
+
+def clip_id(filename: str) -> str:
+    """Names a clip in scoring: its relative path without an audio suffix.
+
+    Example
+    -------
+    >>> clip_id("Y0_30.000_40.000.wav"), clip_id("Y0_30.000_40.000")
+    ('Y0_30.000_40.000', 'Y0_30.000_40.000')
+    """
+    path = PurePosixPath(filename)
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        path = path.with_suffix("")
+    # Ids become paths under a scores folder, and must stay inside it.
+    return "/".join(p for p in path.parts if p not in (path.anchor, ".."))

@@ -1,0 +1,82 @@
+"""Writing files and folders so that a kill leaves no half of one."""
+
+import csv
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces ``path`` once it is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Unique, because several runs may share a cache.
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        flush_to_disk(scratch)
+        scratch.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields a scratch folder that replaces ``path`` once it is filled."""
+    scratch = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        remove_folder(path)
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_folder(path: Path) -> None:
+    """Deletes a folder, if it exists, under a name that nothing reads."""
+    doomed = path.with_name(".removed")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if path.exists():
+        shutil.rmtree(path.rename(doomed))
+
+
+def flush_to_disk(path: Path) -> None:
+    """Makes a file survive the loss of the machine, not only of the process."""
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Writes strict, readable JSON atomically."""
+    with (
+        atomic_file(path) as scratch,
+        open(scratch, "w", encoding="utf-8") as file,
+    ):
+        json.dump(content, file, indent=1, ensure_ascii=False, allow_nan=False)
+        file.write("\n")
+
+
+def read_json(path: Path) -> Any:
+    """Reads a UTF-8 JSON file."""
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    """Writes tab-separated rows, quoting the cells that need it."""
+    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+
+
+def write_tsv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """Writes a tab-separated file, making its folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        write_rows(file, rows)

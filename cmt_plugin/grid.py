@@ -1,0 +1,81 @@
+"""How samples, frames and windows line up, in training and in detection."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class FrameGrid:
+    """The time axis of a network's input and output.
+
+    Arguments
+    ---------
+    sample_rate : int
+        Samples per second.
+    hop_length : int
+        Samples between spectrogram columns.
+    columns_per_frame : int
+        Spectrogram columns that the network pools into one output frame.
+    window_seconds : float
+        Length of the audio that the network hears at once.
+
+    Example
+    -------
+    >>> grid = FrameGrid(16000, 256, 4, 10.0)
+    >>> grid.window_frames, grid.frame_seconds
+    (156, 0.064)
+    >>> grid.window_starts(25 * 16000, step=grid.overlapping_step)
+    [0, 78, 156, 234]
+    """
+
+    sample_rate: int
+    hop_length: int
+    columns_per_frame: int
+    window_seconds: float
+
+    @property
+    def frame_samples(self) -> int:
+        """Samples per output frame."""
+        return self.hop_length * self.columns_per_frame
+
+    @property
+    def frame_seconds(self) -> float:
+        """Seconds per output frame."""
+        return self.frame_samples / self.sample_rate
+
+    @property
+    def window_samples(self) -> int:
+        """Samples per window."""
+        return round(self.window_seconds * self.sample_rate)
+
+    @property
+    def window_frames(self) -> int:
+        """Output frames per window."""
+        return self.count_frames(self.window_samples)
+
+    @property
+    def overlapping_step(self) -> int:
+        """Frames between the windows that score a long recording."""
+        return max(self.window_frames // 2, 1)
+
+    def count_columns(self, n_samples: Any) -> Any:
+        """Spectrogram columns in so many samples, an integer or a tensor."""
+        return n_samples // self.hop_length + 1
+
+    def count_frames(self, n_samples: Any) -> Any:
+        """Output frames, at least 1, in so many samples."""
+        frames = self.count_columns(n_samples) // self.columns_per_frame
+        return frames + (frames == 0)
+
+    def window_starts(self, n_samples: int, step: int) -> list[int]:
+        """First frames of a recording's windows; the last ends with it."""
+        last = max(self.count_frames(n_samples) - self.window_frames, 0)
+        return [*range(0, last, step), last]
+
+    def timestamps(self, n_frames: int, duration: float) -> np.ndarray:
+        """Frame edges in seconds. The last frame takes what audio is left."""
+        edges = np.arange(n_frames + 1) * self.frame_samples / self.sample_rate
+        edges[-1] = duration
+        return edges

@@ -1,0 +1,1 @@
+"""Features, augmentation and networks."""

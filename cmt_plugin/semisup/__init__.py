@@ -1,0 +1,1 @@
+"""The semi-supervised method, for any task with probabilities as outputs."""

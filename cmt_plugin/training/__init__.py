@@ -1,0 +1,1 @@
+"""A training run: its arguments, Brain, checkpoints and results."""
