@@ -1,0 +1,133 @@
+"""Consistency losses: how far the student is from what the teacher says."""
+
+import torch
+from torch import Tensor, nn
+
+from cmt_plugin.semisup.checks import PredictionCheck
+from cmt_plugin.semisup.prediction import (
+    Prediction,
+    full_precision,
+    mean_over_clips,
+)
+
+
+class ConfidentConsistencyLoss(nn.Module):
+    """Equations 5 and 6: weighted cross-entropy with the pseudo-labels.
+
+    Arguments
+    ---------
+    labeler : torch.nn.Module
+        Turns the teacher's probabilities into ``PseudoLabels``.
+
+    Example
+    -------
+    >>> from cmt_plugin import ConfidentPseudoLabeler
+    >>> loss = ConfidentConsistencyLoss(ConfidentPseudoLabeler())
+    >>> student = Prediction(clip=torch.tensor([[0.6, 0.5]]))
+    >>> teacher = Prediction(clip=torch.tensor([[0.9, 0.4]]))
+    >>> loss(student, teacher)
+    tensor(0.2299)
+    """
+
+    def __init__(self, labeler: nn.Module) -> None:
+        super().__init__()
+        self.labeler = labeler
+        self.check = PredictionCheck("student")
+
+    def forward(
+        self,
+        student: Prediction,
+        teacher: Prediction,
+        lengths: Tensor | None = None,
+    ) -> Tensor:
+        """Compares a batch.
+
+        Arguments
+        ---------
+        student, teacher : Prediction
+            Probabilities. Only the student's receive a gradient.
+        lengths : torch.Tensor, optional
+            SpeechBrain's relative lengths, [B].
+
+        Returns
+        -------
+        loss : torch.Tensor
+            The clip term plus the frame term, a scalar.
+        """
+        self.check(student, lengths)
+        labels = self.labeler(teacher, lengths)
+        terms = []
+        for level in _shared_levels(student, teacher):
+            output, target = getattr(student, level), getattr(labels, level)
+            weight = getattr(labels, f"{level}_weight")
+            costs = weight * binary_cross_entropy(output, target)
+            terms.append(mean_over_clips(costs, lengths))  # (5), (6)
+        return torch.stack(terms).sum()
+
+
+class MSEConsistencyLoss(nn.Module):
+    """Mean Teacher's squared difference, clip term plus frame term.
+
+    Example
+    -------
+    >>> student = Prediction(clip=torch.tensor([[0.6, 0.5]]))
+    >>> teacher = Prediction(clip=torch.tensor([[0.9, 0.4]]))
+    >>> MSEConsistencyLoss()(student, teacher)
+    tensor(0.0500)
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.check_student = PredictionCheck("student")
+        self.check_teacher = PredictionCheck("teacher")
+
+    def forward(
+        self,
+        student: Prediction,
+        teacher: Prediction,
+        lengths: Tensor | None = None,
+    ) -> Tensor:
+        """Compares a batch; see ``ConfidentConsistencyLoss.forward``."""
+        self.check_student(student, lengths)
+        self.check_teacher(teacher, lengths)
+        terms = []
+        for level in _shared_levels(student, teacher):
+            output = full_precision(getattr(student, level))
+            costs = (output - getattr(teacher, level).detach()).square()
+            terms.append(mean_over_clips(costs, lengths))
+        return torch.stack(terms).sum()
+
+
+def binary_cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
+    """Elementwise cross-entropy that is safe under autocast and passes NaN on.
+
+    torch's raises on NaN, on a GPU fatally, where we want to skip the step.
+    """
+    probabilities = full_precision(probabilities)
+    with torch.autocast(probabilities.device.type, enabled=False):
+        costs = nn.functional.binary_cross_entropy(
+            probabilities.nan_to_num(0.5).clamp(0, 1),
+            targets.to(probabilities.dtype),
+            reduction="none",
+        )
+    return costs.masked_fill(probabilities.isnan(), torch.nan)
+
+
+def _shared_levels(student: Prediction, teacher: Prediction) -> list[str]:
+    levels = []
+    for level, ours, theirs in zip(Prediction._fields, student, teacher):
+        if ours is None or theirs is None:
+            continue
+        if ours.shape != theirs.shape:
+            raise ValueError(
+                f"The student's {level} output has shape {list(ours.shape)} "
+                f"and the teacher's {list(theirs.shape)}. They need the same "
+                "clips, frames and classes."
+            )
+        levels.append(level)
+    if not levels:
+        raise ValueError(
+            "The student and the teacher have no output in common: one gives "
+            "only clip probabilities, and the other only frame probabilities."
+        )
+    return levels
