@@ -1,0 +1,117 @@
+"""The convolutional recurrent network of DCASE task 4."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cmt_plugin.nnet.block import GatedBlock
+from cmt_plugin.semisup.prediction import Prediction, real_frames
+
+
+def plain_convolution(in_channels: int, out_channels: int) -> nn.Module:
+    """A 3x3 convolution that keeps the input's size."""
+    return nn.Conv2d(in_channels, out_channels, 3, padding=1)
+
+
+class CRNN(nn.Module):
+    """Gated convolutions, a bidirectional RNN, and attention over time.
+
+    The defaults are the DCASE 2023 baseline's.
+
+    Arguments
+    ---------
+    n_classes : int
+        Number of sound classes.
+    n_mels : int
+        Bands in the input.
+    channels, time_pooling, frequency_pooling : sequence of int
+        One value for each block.
+    convolution : callable
+        Builds the convolutions after the first, from their channel counts.
+    context_gating : bool
+        Gate as ``x * sigmoid(linear(x))``, not ``linear(x) * sigmoid(x)``.
+    rnn_class : callable
+        ``torch.nn.GRU`` or ``torch.nn.LSTM``.
+    rnn_size, rnn_layers : int
+        The RNN's width, each way, and depth.
+    dropout : float
+        The share dropped in each block and after the RNN.
+
+    Example
+    -------
+    >>> network = CRNN(n_classes=10)
+    >>> sum(weights.numel() for weights in network.parameters())
+    1112420
+    >>> clip, frame = network(torch.zeros(1, 626, 128))
+    >>> clip.shape, frame.shape
+    (torch.Size([1, 10]), torch.Size([1, 156, 10]))
+    """
+
+    def __init__(
+        self,
+        n_classes: int,
+        n_mels: int = 128,
+        channels: Sequence[int] = (16, 32, 64, 128, 128, 128, 128),
+        time_pooling: Sequence[int] = (2, 2, 1, 1, 1, 1, 1),
+        frequency_pooling: Sequence[int] = (2, 2, 2, 2, 2, 2, 2),
+        convolution: Callable[[int, int], nn.Module] = plain_convolution,
+        context_gating: bool = False,
+        rnn_class: Callable[..., nn.Module] = nn.GRU,
+        rnn_size: int = 128,
+        rnn_layers: int = 2,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__()
+        n_bands = n_mels // math.prod(frequency_pooling)
+        if not len(channels) == len(time_pooling) == len(frequency_pooling):
+            raise ValueError(
+                "channels, time_pooling and frequency_pooling need one value "
+                "for each block."
+            )
+        if n_bands == 0:
+            raise ValueError(f"frequency_pooling leaves none of {n_mels} bands.")
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be from 0 to below 1: {dropout}.")
+
+        convolutions = [plain_convolution(1, channels[0])]
+        convolutions += map(convolution, channels, channels[1:])
+        poolings = zip(time_pooling, frequency_pooling)
+        self.blocks = nn.Sequential(
+            *(
+                GatedBlock(layer, width, pooling, dropout, context_gating)
+                for layer, width, pooling in zip(convolutions, channels, poolings)
+            )
+        )
+        self.rnn = rnn_class(
+            n_bands * channels[-1],
+            rnn_size,
+            rnn_layers,
+            batch_first=True,
+            bidirectional=True,
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.classifier = nn.Linear(2 * rnn_size, n_classes)
+        self.attention = nn.Linear(2 * rnn_size, n_classes)
+
+    def forward(
+        self, features: Tensor, lengths: Tensor | None = None
+    ) -> Prediction:
+        """Maps [B, columns, bands] and relative lengths to probabilities."""
+        # Adding the channel axis last puts every block in channels-last layout.
+        x = self.blocks(features[..., None].movedim(-1, 1))
+        x, _ = self.rnn(x.movedim(1, -1).flatten(2))
+        # In half precision a sigmoid reaches exactly 1, and the loss blows up.
+        with torch.autocast(x.device.type, enabled=False):
+            x = self.dropout(x.to(self.classifier.weight.dtype))
+            frame = self.classifier(x).sigmoid()
+            weights = self._frame_weights(x) * real_frames(frame, lengths)
+            clip = (frame * weights).sum(1) / weights.sum(1)
+        return Prediction(clip.clamp(max=1), frame)
+
+    def _frame_weights(self, x: Tensor) -> Tensor:
+        logits = self.attention(x)
+        # A softmax over a single class would weight all frames alike.
+        weights = logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
+        return weights.clamp(min=1e-7)
