@@ -1,9 +1,13 @@
 """How samples, frames and windows line up, in training and in detection."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from cmt_plugin.errors import InputError
+from cmt_plugin.events import Event
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class FrameGrid:
     columns_per_frame: int
     window_seconds: float
 
+    def __post_init__(self) -> None:
+        if not 2 * self.frame_seconds <= self.window_seconds <= 600:
+            raise InputError(
+                "window_seconds must be from two frames to 600, not "
+                f"{self.window_seconds}."
+            )
+
     @property
     def frame_samples(self) -> int:
         """Samples per output frame."""
@@ -60,6 +71,11 @@ class FrameGrid:
         """Frames between the windows that score a long recording."""
         return max(self.window_frames // 2, 1)
 
+    @property
+    def negligible_seconds(self) -> float:
+        """A tail too short to be worth a training window of its own."""
+        return self.window_seconds / 20
+
     def count_columns(self, n_samples: Any) -> Any:
         """Spectrogram columns in so many samples, an integer or a tensor."""
         return n_samples // self.hop_length + 1
@@ -73,6 +89,19 @@ class FrameGrid:
         """First frames of a recording's windows; the last ends with it."""
         last = max(self.count_frames(n_samples) - self.window_frames, 0)
         return [*range(0, last, step), last]
+
+    def window_span(self, first_frame: int, n_samples: int) -> tuple[int, int]:
+        """A window's first sample and its end, within the recording."""
+        start = first_frame * self.frame_samples
+        return start, min(start + self.window_samples, n_samples)
+
+    def frames_of(self, event: Event, n_frames: int) -> tuple[int, int]:
+        """From an event's onset rounded down to its offset rounded up."""
+        # Without the rounding, 0.192 / 0.064 could fall on either side of 3.
+        times = event.onset, event.offset
+        onset, offset = (round(t / self.frame_seconds, 6) for t in times)
+        first = min(math.floor(onset), n_frames - 1)
+        return first, min(max(math.ceil(offset), first + 1), n_frames)
 
     def timestamps(self, n_frames: int, duration: float) -> np.ndarray:
         """Frame edges in seconds. The last frame takes what audio is left."""

@@ -1,0 +1,79 @@
+"""The demo corpus: soundscapes of sounds that are synthesised here."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy import signal
+from scipy.io import wavfile
+
+from cmt_plugin.data.mixer import mix_corpus
+from cmt_plugin.data.soundscape import SAMPLE_RATE
+
+_SIZES = {"strong": 200, "weak": 100, "unlabeled": 400, "valid": 80, "test": 200}
+_SOUNDS_PER_CLASS = 30
+Synthesiser = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+def make_demo_corpus(folder: Path, scale: float = 1.0) -> None:
+    """Writes the corpus, with ``scale`` times the usual number of clips."""
+    sizes = {split: max(round(scale * n), 2) for split, n in _SIZES.items()}
+    with TemporaryDirectory() as soundbank:
+        write_soundbank(Path(soundbank))
+        mix_corpus(Path(soundbank), folder, sizes=sizes)
+
+
+def write_soundbank(folder: Path) -> None:
+    """Writes a folder of varied sounds for each class."""
+    rng = np.random.default_rng(0)
+    for label, synthesise in _SYNTHESISERS.items():
+        (folder / label).mkdir(parents=True)
+        for number in range(_SOUNDS_PER_CLASS):
+            time = np.arange(0, rng.uniform(0.7, 3), 1 / SAMPLE_RATE)
+            fade = signal.windows.tukey(len(time), 0.04)
+            sound = synthesise(time, rng) * fade
+            samples = (0.5 * sound / np.abs(sound).max()).astype(np.float32)
+            wavfile.write(folder / label / f"{number}.wav", SAMPLE_RATE, samples)
+
+
+def _tone(hertz: np.ndarray, n_harmonics: int) -> np.ndarray:
+    phase = 2 * np.pi * np.cumsum(hertz) / SAMPLE_RATE
+    harmonics = np.arange(1, n_harmonics + 1)[:, None]
+    return (np.sin(harmonics * phase) / harmonics).sum(0)
+
+
+def _band_noise(size: int, low: float, rng: np.random.Generator) -> np.ndarray:
+    band = signal.butter(4, [low, 1.8 * low], "band", fs=SAMPLE_RATE, output="sos")
+    return signal.sosfilt(band, rng.standard_normal(size))
+
+
+def _beep(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _tone(np.full_like(time, rng.uniform(1800, 3200)), 1)
+
+
+def _hiss(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _band_noise(len(time), rng.uniform(3200, 4200), rng)
+
+
+def _hum(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return _tone(np.full_like(time, rng.uniform(110, 220)), 8)
+
+
+def _rattle(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    strikes = np.exp(-6 * (time * rng.uniform(7, 11) % 1))
+    return strikes * _band_noise(len(time), rng.uniform(900, 1500), rng)
+
+
+def _siren(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sweep = 1 + 0.25 * np.sin(2 * np.pi * rng.uniform(2, 4) * time)
+    return _tone(rng.uniform(600, 1000) * sweep, 2)
+
+
+_SYNTHESISERS: dict[str, Synthesiser] = {
+    "beep": _beep,
+    "hiss": _hiss,
+    "hum": _hum,
+    "rattle": _rattle,
+    "siren": _siren,
+}

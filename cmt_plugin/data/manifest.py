@@ -1,0 +1,89 @@
+"""A prepared corpus, and the JSON manifests that hold it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cmt_plugin.events import Event
+from cmt_plugin.files import read_json, write_json
+
+TRAINING_SPLITS = ("strong", "weak", "unlabeled")
+VALIDATION_SPLITS = ("valid", "valid_weak")
+SPLITS = (*TRAINING_SPLITS, *VALIDATION_SPLITS, "test")
+
+
+class Recording(NamedTuple):
+    """One audio file. ``events`` is None without strong labels."""
+
+    id: str
+    wav: str
+    duration: float
+    events: list[Event] | None = None
+    labels: list[str] | None = None
+
+
+@dataclass
+class Corpus:
+    """Checked recordings by split, with what results must say about them.
+
+    Arguments
+    ---------
+    classes : list of str
+        Sorted names from the training labels.
+    splits : dict
+        The recordings of each of ``SPLITS``; some may have none.
+    listed : dict
+        How many clips each split would hold if none had been left out.
+    notes : list of str
+        What a reader of the results should know.
+    """
+
+    classes: list[str]
+    splits: dict[str, list[Recording]]
+    listed: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def validation(self) -> list[Recording]:
+        """The recordings on which the model is chosen."""
+        return [r for split in VALIDATION_SPLITS for r in self.splits[split]]
+
+    @property
+    def scored_split(self) -> str:
+        """The split that results are given for: the test set, if any."""
+        return next(s for s in ("test", *VALIDATION_SPLITS) if self.splits[s])
+
+    def save(self, folder: Path) -> None:
+        """Writes a SpeechBrain manifest for each split, and corpus.json."""
+        for split, recordings in self.splits.items():
+            entries = {r.id: _entry(r) for r in recordings}
+            write_json(folder / f"{split}.json", entries)
+        about = {k: v for k, v in vars(self).items() if k != "splits"}
+        write_json(folder / "corpus.json", about)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Corpus":
+        """Reads what ``save`` wrote."""
+        # SpeechBrain's loader would treat braces in users' text as fields.
+        splits = {
+            split: [
+                _recording(*item)
+                for item in read_json(folder / f"{split}.json").items()
+            ]
+            for split in SPLITS
+        }
+        return cls(splits=splits, **read_json(folder / "corpus.json"))
+
+
+def _entry(recording: Recording) -> dict[str, Any]:
+    entry = {k: v for k, v in recording._asdict().items() if v is not None}
+    if recording.events is not None:
+        entry["events"] = [event[:3] for event in recording.events]
+    del entry["id"]
+    return entry
+
+
+def _recording(name: str, entry: dict[str, Any]) -> Recording:
+    if "events" in entry:
+        entry["events"] = [Event(*event) for event in entry["events"]]
+    return Recording(name, **entry)

@@ -1,0 +1,51 @@
+"""What preparation found and what it changed, for the user to read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.data.sources import Repair
+from cmt_plugin.errors import first_few
+from cmt_plugin.text import format_table
+
+
+def preparation_report(corpus: Corpus, repairs: Sequence[Repair]) -> str:
+    """Clips and hours by split, events by class, then repairs and notes."""
+    splits = {name: clips for name, clips in corpus.splits.items() if clips}
+    sizes = [
+        [
+            split,
+            corpus.listed[split],
+            len(recordings),
+            f"{sum(r.duration for r in recordings) / 3600:.2f}",
+        ]
+        for split, recordings in splits.items()
+    ]
+    counts = {
+        split: Counter(
+            label
+            for r in recordings
+            for label in [e.label for e in r.events or ()] or r.labels or ()
+        )
+        for split, recordings in splits.items()
+        if split != "unlabeled"
+    }
+    by_class = [
+        [label, *(count[label] for count in counts.values())]
+        for label in sorted(set().union(*counts.values()))
+    ]
+    files = defaultdict(list)
+    for split, what, file in repairs:
+        files[split, what].append(file)
+    changes = [
+        f"{split}, {len(names)} clips: {what} ({first_few(names, 3)})"
+        for (split, what), names in files.items()
+    ]
+    return "\n\n".join(
+        [
+            format_table([["split", "listed", "found", "hours"], *sizes]),
+            format_table([["events (weak: clips)", *counts], *by_class]),
+            "\n".join(changes) or "Nothing needed repair.",
+            *corpus.notes,
+        ]
+    )

@@ -1,0 +1,68 @@
+"""One soundscape: isolated sounds over coloured noise, with exact labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from cmt_plugin.data.audio import read_audio
+from cmt_plugin.data.soundbank import Sound
+from cmt_plugin.events import Event
+
+SAMPLE_RATE = 16_000
+CLIP_SAMPLES = 10 * SAMPLE_RATE
+_MOST_EVENTS = 4
+_DECIBELS_ABOVE_NOISE = (3, 25)
+_NOISE_LEVEL = 0.005
+_LOWEST_HERTZ = 20
+
+
+class SoundscapeMaker:
+    """Draws soundscapes from some of a bank's sounds.
+
+    Arguments
+    ---------
+    sounds : sequence of Sound
+        The recordings that may be heard.
+    """
+
+    def __init__(self, sounds: Sequence[Sound]) -> None:
+        by_class = defaultdict(list)
+        for sound in sounds:
+            by_class[sound.label].append(sound)
+        self.classes = [by_class[label] for label in sorted(by_class)]
+        self.read = lru_cache(maxsize=256)(read_audio)
+
+    def draw(
+        self, rng: np.random.Generator
+    ) -> tuple[np.ndarray, list[tuple[Event, Sound]]]:
+        """Gives the samples, and each event with the sound it was cut from."""
+        mix = _NOISE_LEVEL * coloured_noise(rng, slope=rng.uniform(0, 2))
+        events = []
+        n_events = rng.integers(1, min(_MOST_EVENTS, len(self.classes)) + 1)
+        for index in rng.permutation(len(self.classes))[:n_events]:
+            sounds = self.classes[index]
+            sound = sounds[rng.integers(len(sounds))]
+            start, stop = sound.stretches[rng.integers(len(sound.stretches))]
+            piece = self.read(sound.path, SAMPLE_RATE)[start:stop][:CLIP_SAMPLES]
+            level = _NOISE_LEVEL * 10 ** (rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20)
+            onset = int(rng.integers(CLIP_SAMPLES - len(piece) + 1))
+            offset = onset + len(piece)
+            mix[onset:offset] += piece * (level / _root_mean_square(piece))
+            times = onset / SAMPLE_RATE, offset / SAMPLE_RATE
+            events.append((Event(*times, sound.label), sound))
+        return mix / max(np.abs(mix).max(), 1), sorted(events)
+
+
+def coloured_noise(rng: np.random.Generator, slope: float) -> np.ndarray:
+    """Unit-power noise whose power falls as 1 / f^slope: 0 white, 2 brown."""
+    hertz = np.fft.rfftfreq(CLIP_SAMPLES, 1 / SAMPLE_RATE)
+    # Below hearing, brown noise would take nearly all of the power.
+    shape = np.maximum(hertz, _LOWEST_HERTZ) ** (-slope / 2)
+    noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(CLIP_SAMPLES)) * shape)
+    return noise / _root_mean_square(noise)
+
+
+def _root_mean_square(samples: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(samples))))
