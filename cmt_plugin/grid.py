@@ -10,6 +10,11 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
 
 
+def count_samples(duration: float, sample_rate: int) -> int:
+    """Samples in a recording once it is resampled, at least 1."""
+    return max(round(duration * sample_rate), 1)
+
+
 @dataclass(frozen=True)
 class FrameGrid:
     """The time axis of a network's input and output.
@@ -75,6 +80,10 @@ class FrameGrid:
     def negligible_seconds(self) -> float:
         """A tail too short to be worth a training window of its own."""
         return self.window_seconds / 20
+
+    def count_samples(self, duration: float) -> int:
+        """Samples in a recording of so many seconds."""
+        return count_samples(duration, self.sample_rate)
 
     def count_columns(self, n_samples: Any) -> Any:
         """Spectrogram columns in so many samples, an integer or a tensor."""

@@ -10,6 +10,7 @@ import soundfile
 from scipy import signal
 
 from cmt_plugin.errors import InputError
+from cmt_plugin.grid import count_samples
 
 MAX_HOURS = 48
 SAMPLE_RATES = range(1_000, 768_001)
@@ -78,15 +79,12 @@ class AudioFile(soundfile.SoundFile):
 def measure_duration(path: Path) -> float:
     """A file's length in seconds."""
     with AudioFile(path) as file:
-        n_frames = sum(map(len, file.blocks())) if file.is_lossy else file.frames
+        n_frames = (
+            sum(map(len, file.blocks())) if file.is_lossy else file.frames
+        )
         if n_frames == 0:
             raise AudioError(path, "no samples")
         return n_frames / file.samplerate
-
-
-def count_samples(duration: float, sample_rate: int) -> int:
-    """Samples in a recording once it is resampled, at least 1."""
-    return max(round(duration * sample_rate), 1)
 
 
 class AudioReader:

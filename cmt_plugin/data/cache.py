@@ -10,13 +10,9 @@ from typing import NamedTuple
 import soundfile
 from tqdm import tqdm
 
-from cmt_plugin.data.audio import (
-    AudioError,
-    AudioFile,
-    AudioReader,
-    count_samples,
-)
+from cmt_plugin.data.audio import AudioError, AudioFile, AudioReader
 from cmt_plugin.files import atomic_file, read_json, write_json
+from cmt_plugin.grid import count_samples
 
 _BLOCK_SAMPLES = 2**20
 _FILES_IN_FLIGHT = 256
@@ -104,4 +100,6 @@ def _resample(source: Path, copy: Path, rate: int, n_samples: int) -> None:
         soundfile.SoundFile(copy, "w", rate, 1, "FLOAT", format="W64") as file,
     ):
         for start in range(0, n_samples, _BLOCK_SAMPLES):
-            file.write(reader.read(start, min(start + _BLOCK_SAMPLES, n_samples)))
+            file.write(
+                reader.read(start, min(start + _BLOCK_SAMPLES, n_samples))
+            )

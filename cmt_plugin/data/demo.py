@@ -11,7 +11,13 @@ from scipy.io import wavfile
 from cmt_plugin.data.mixer import mix_corpus
 from cmt_plugin.data.soundscape import SAMPLE_RATE
 
-_SIZES = {"strong": 200, "weak": 100, "unlabeled": 400, "valid": 80, "test": 200}
+_SIZES = {
+    "strong": 200,
+    "weak": 100,
+    "unlabeled": 400,
+    "valid": 80,
+    "test": 200,
+}
 _SOUNDS_PER_CLASS = 30
 Synthesiser = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
@@ -34,7 +40,9 @@ def write_soundbank(folder: Path) -> None:
             fade = signal.windows.tukey(len(time), 0.04)
             sound = synthesise(time, rng) * fade
             samples = (0.5 * sound / np.abs(sound).max()).astype(np.float32)
-            wavfile.write(folder / label / f"{number}.wav", SAMPLE_RATE, samples)
+            wavfile.write(
+                folder / label / f"{number}.wav", SAMPLE_RATE, samples
+            )
 
 
 def _tone(hertz: np.ndarray, n_harmonics: int) -> np.ndarray:
@@ -44,7 +52,9 @@ def _tone(hertz: np.ndarray, n_harmonics: int) -> np.ndarray:
 
 
 def _band_noise(size: int, low: float, rng: np.random.Generator) -> np.ndarray:
-    band = signal.butter(4, [low, 1.8 * low], "band", fs=SAMPLE_RATE, output="sos")
+    band = signal.butter(
+        4, [low, 1.8 * low], "band", fs=SAMPLE_RATE, output="sos"
+    )
     return signal.sosfilt(band, rng.standard_normal(size))
 
 

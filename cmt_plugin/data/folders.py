@@ -14,7 +14,7 @@ MAX_FILES = 2_000_000
 def list_files(
     folder: Path, suffixes: frozenset[str] = AUDIO_SUFFIXES
 ) -> list[str]:
-    """Sorted relative paths at any depth, through links, without hidden ones."""
+    """Sorted relative paths at any depth, through links; none is hidden."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder.")
     found: list[str] = []
@@ -25,14 +25,18 @@ def list_files(
             continue
         visited.add(real)
         children[:] = sorted(c for c in children if not c.startswith("."))
-        prefix = "".join(f"{p}/" for p in Path(parent).relative_to(folder).parts)
+        prefix = "".join(
+            f"{p}/" for p in Path(parent).relative_to(folder).parts
+        )
         found += (
             prefix + name
             for name in names
             if os.path.splitext(name)[1].lower() in suffixes and name[0] != "."
         )
         if len(found) > MAX_FILES:
-            raise InputError(f"{folder}: over the limit of {MAX_FILES:,} files.")
+            raise InputError(
+                f"{folder}: over the limit of {MAX_FILES:,} files."
+            )
     return sorted(found)
 
 

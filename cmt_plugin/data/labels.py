@@ -2,11 +2,13 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cmt_plugin.data.tables import Row, Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
+from cmt_plugin.files import write_tsv
 
 STRONG_COLUMNS = ("filename", "onset", "offset", "event_label")
 WEAK_COLUMNS = ("filename", "event_labels")
@@ -38,7 +40,8 @@ def strong_labels(table: Table) -> dict[str, list[Event]]:
     timed = [
         row
         for row in table.rows
-        if not {row.cells[c].casefold() for c in (onset, offset, label)} <= _BLANK
+        if not {row.cells[c].casefold() for c in (onset, offset, label)}
+        <= _BLANK
     ]
     for row, (start, end) in zip(timed, table.numbers(timed, [onset, offset])):
         if not row.cells[label]:
@@ -87,13 +90,25 @@ def read_durations(path: Path) -> dict[str, float]:
     name, duration = table.index("filename"), table.index("duration")
     table.refuse_extra_cells()
     durations: dict[str, float] = {}
-    for row, [seconds] in zip(table.rows, table.numbers(table.rows, [duration])):
+    for row, [seconds] in zip(
+        table.rows, table.numbers(table.rows, [duration])
+    ):
         filename = _filename(table, row, name)
         if seconds <= 0:
             raise table.error(row.line, "the duration is not positive.")
         if durations.setdefault(filename, seconds) != seconds:
             raise table.error(row.line, f"a second duration for {filename}.")
     return durations
+
+
+def write_strong_labels(
+    path: Path, events: Mapping[str, Sequence[Event]]
+) -> None:
+    """Writes what ``strong_labels`` reads."""
+    rows: list[Sequence[object]] = [STRONG_COLUMNS]
+    for name, clip in events.items():
+        rows += [(name, *event[:3]) for event in clip] or [(name, "", "", "")]
+    write_tsv(path, rows)
 
 
 def _filename(table: Table, row: Row, column: int) -> str:

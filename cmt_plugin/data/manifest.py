@@ -1,11 +1,12 @@
 """A prepared corpus, and the JSON manifests that hold it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmt_plugin.events import Event
-from cmt_plugin.files import read_json, write_json
+from cmt_plugin.files import read_json, write_json, write_tsv
 
 TRAINING_SPLITS = ("strong", "weak", "unlabeled")
 VALIDATION_SPLITS = ("valid", "valid_weak")
@@ -53,8 +54,9 @@ class Corpus:
         """The split that results are given for: the test set, if any."""
         return next(s for s in ("test", *VALIDATION_SPLITS) if self.splits[s])
 
-    def save(self, folder: Path) -> None:
-        """Writes a SpeechBrain manifest for each split, and corpus.json."""
+    def save(self, folder: Path, repairs: Sequence[Sequence[str]] = ()) -> None:
+        """Writes each split's manifest, corpus.json and repairs.tsv."""
+        write_tsv(folder / "repairs.tsv", [("split", "what", "file"), *repairs])
         for split, recordings in self.splits.items():
             entries = {r.id: _entry(r) for r in recordings}
             write_json(folder / f"{split}.json", entries)

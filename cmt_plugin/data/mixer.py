@@ -21,7 +21,7 @@ BENCHMARK_SIZES = {
     "valid": 200,
     "test": 500,
 }
-# Every event of every split, with its source recording. Training never reads it.
+# Every event of every split, with its source. Training never reads it.
 ALL_EVENTS_TABLE = "metadata/all_events.tsv"
 # Each split's folds, counted on from the test fold.
 _FOLD_OFFSETS = {

@@ -96,7 +96,9 @@ def _without_namesakes(
         if other.source.names_identify and other.split not in TRAINING_SPLITS
         for name in other.names
     }
-    repairs += (leak(listing.split, r) for r in recordings if r.id in kept_apart)
+    repairs += (
+        leak(listing.split, r) for r in recordings if r.id in kept_apart
+    )
     return [r for r in recordings if r.id not in kept_apart]
 
 
@@ -173,7 +175,9 @@ def _notes(corpus: Corpus, probes: dict[str, Probe]) -> list[str]:
     return notes
 
 
-def _with_unique_ids(recordings: list[Recording], split: str) -> list[Recording]:
+def _with_unique_ids(
+    recordings: list[Recording], split: str
+) -> list[Recording]:
     uses = Counter(recording.id for recording in recordings)
     clashes = [r.wav for r in recordings if uses[r.id] > 1]
     if clashes and split == "test":
@@ -181,7 +185,9 @@ def _with_unique_ids(recordings: list[Recording], split: str) -> list[Recording]
             "Test clips are named without their suffix, so rename one of: "
             + first_few(clashes)
         )
-    return [r._replace(id=r.wav[1:]) if uses[r.id] > 1 else r for r in recordings]
+    return [
+        r._replace(id=r.wav[1:]) if uses[r.id] > 1 else r for r in recordings
+    ]
 
 
 def _cached(

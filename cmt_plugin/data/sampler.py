@@ -68,7 +68,9 @@ class StreamBatchSampler(Sampler[list[int]]):
         for parts in islice(zip(*streams), len(self) - self.steps_done):
             yield np.concatenate(parts).tolist()
 
-    def _draws(self, stream: int, offset: int, step: int) -> Iterator[np.ndarray]:
+    def _draws(
+        self, stream: int, offset: int, step: int
+    ) -> Iterator[np.ndarray]:
         size, batch_size = self.sizes[stream], self.batch_sizes[stream]
         per_shuffle = max(size // (batch_size * self.n_processes), 1)
         shuffle, skipped = divmod(step, per_shuffle)

@@ -127,5 +127,7 @@ def _class_folders(folder: Path) -> list[tuple[Path, str, int]]:
     for label, paths in files.items():
         # Not the mixer's seed: folds must stay put when that changes.
         random.Random(label).shuffle(paths)
-        listed += [(p, label, FOLDS[i % len(FOLDS)]) for i, p in enumerate(paths)]
+        listed += [
+            (p, label, FOLDS[i % len(FOLDS)]) for i, p in enumerate(paths)
+        ]
     return listed

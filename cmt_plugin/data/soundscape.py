@@ -45,8 +45,12 @@ class SoundscapeMaker:
             sounds = self.classes[index]
             sound = sounds[rng.integers(len(sounds))]
             start, stop = sound.stretches[rng.integers(len(sound.stretches))]
-            piece = self.read(sound.path, SAMPLE_RATE)[start:stop][:CLIP_SAMPLES]
-            level = _NOISE_LEVEL * 10 ** (rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20)
+            piece = self.read(sound.path, SAMPLE_RATE)[start:stop][
+                :CLIP_SAMPLES
+            ]
+            level = _NOISE_LEVEL * 10 ** (
+                rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20
+            )
             onset = int(rng.integers(CLIP_SAMPLES - len(piece) + 1))
             offset = onset + len(piece)
             mix[onset:offset] += piece * (level / _root_mean_square(piece))

@@ -28,7 +28,7 @@ def leak(split: str, recording: Recording) -> Repair:
 
 
 def hold_out_validation(corpus: Corpus, share: float, seed: int) -> None:
-    """Moves a seeded share of recordings to the validation splits that lack one.
+    """Moves a seeded share of recordings to the empty validation splits.
 
     Arguments
     ---------
@@ -54,7 +54,9 @@ def hold_out_validation(corpus: Corpus, share: float, seed: int) -> None:
         )
 
 
-def _move(corpus: Corpus, source: str, to: str, share: float, seed: int) -> None:
+def _move(
+    corpus: Corpus, source: str, to: str, share: float, seed: int
+) -> None:
     recordings = corpus.splits[source]
     wanted = max(round(share * len(recordings)), share > 0)
     left = Counter(label for r in recordings for label in r.labels or ())

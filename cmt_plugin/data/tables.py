@@ -101,7 +101,8 @@ class Table:
         line, text = commas[0]
         if point:
             raise self.error(
-                line, f"{text!r} has a comma, but {point}. Use one decimal mark."
+                line,
+                f"{text!r} has a comma, but {point}. Use one decimal mark.",
             )
         # Spreadsheets write semicolons where the comma is the decimal mark.
         if self.delimiter != ";" and all(

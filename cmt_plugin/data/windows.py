@@ -9,7 +9,7 @@ import torch
 from speechbrain.dataio.dataset import DynamicItemDataset
 from torch import Tensor
 
-from cmt_plugin.data.audio import AudioReader, count_samples
+from cmt_plugin.data.audio import AudioReader
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.grid import FrameGrid
 
@@ -28,7 +28,7 @@ def training_windows(
     """Windows that tile each recording, leaving only a negligible tail."""
     windows = []
     for recording in recordings:
-        n_samples = count_samples(recording.duration, grid.sample_rate)
+        n_samples = grid.count_samples(recording.duration)
         starts = grid.window_starts(n_samples, grid.window_frames)
         if len(starts) > 1:
             covered = starts[-2] * grid.frame_seconds + grid.window_seconds
@@ -44,15 +44,17 @@ def scoring_windows(
     """The overlapping windows that the detector would use."""
     windows = []
     for recording in recordings:
-        n_samples = count_samples(recording.duration, grid.sample_rate)
+        n_samples = grid.count_samples(recording.duration)
         starts = grid.window_starts(n_samples, grid.overlapping_step)
         windows += _cut(recording, starts, grid)
     return windows
 
 
-def _cut(recording: Recording, starts: list[int], grid: FrameGrid) -> list[Window]:
+def _cut(
+    recording: Recording, starts: list[int], grid: FrameGrid
+) -> list[Window]:
     windows = [Window(recording, start, []) for start in starts]
-    n_samples = count_samples(recording.duration, grid.sample_rate)
+    n_samples = grid.count_samples(recording.duration)
     for event in recording.events or ():
         first, stop = grid.frames_of(event, grid.count_frames(n_samples))
         earliest = bisect_right(starts, first - grid.window_frames)
@@ -79,11 +81,13 @@ class WindowLoader:
     def audio(self, window: Window) -> tuple[Tensor, int]:
         """The samples, and how many of them are not padding."""
         grid, recording = self.grid, window.recording
-        total = count_samples(recording.duration, grid.sample_rate)
+        total = grid.count_samples(recording.duration)
         with AudioReader(Path(recording.wav), grid.sample_rate) as reader:
             samples = reader.read(*grid.window_span(window.first_frame, total))
         padding = grid.window_samples - len(samples)
-        padded = torch.nn.functional.pad(torch.from_numpy(samples), (0, padding))
+        padded = torch.nn.functional.pad(
+            torch.from_numpy(samples), (0, padding)
+        )
         return padded, len(samples)
 
     def targets(self, window: Window) -> tuple[Tensor, Tensor]:

@@ -65,6 +65,10 @@ class GatedBlock(nn.Module):
         """All that follows the convolution, in torch's own operations."""
         x = self.norm(x)
         linear = self.gate(x.movedim(1, -1)).movedim(-1, 1)
-        x = x * linear.sigmoid() if self.context_gating else linear * x.sigmoid()
+        x = (
+            x * linear.sigmoid()
+            if self.context_gating
+            else linear * x.sigmoid()
+        )
         x = nn.functional.dropout(x, dropout)
         return nn.functional.avg_pool2d(x, self.pooling)

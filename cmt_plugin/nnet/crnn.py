@@ -71,7 +71,9 @@ class CRNN(nn.Module):
                 "for each block."
             )
         if n_bands == 0:
-            raise ValueError(f"frequency_pooling leaves none of {n_mels} bands.")
+            raise ValueError(
+                f"frequency_pooling leaves none of {n_mels} bands."
+            )
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be from 0 to below 1: {dropout}.")
 
@@ -81,7 +83,9 @@ class CRNN(nn.Module):
         self.blocks = nn.Sequential(
             *(
                 GatedBlock(layer, width, pooling, dropout, context_gating)
-                for layer, width, pooling in zip(convolutions, channels, poolings)
+                for layer, width, pooling in zip(
+                    convolutions, channels, poolings
+                )
             )
         )
         self.rnn = rnn_class(
@@ -113,5 +117,7 @@ class CRNN(nn.Module):
     def _frame_weights(self, x: Tensor) -> Tensor:
         logits = self.attention(x)
         # A softmax over a single class would weight all frames alike.
-        weights = logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
+        weights = (
+            logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
+        )
         return weights.clamp(min=1e-7)

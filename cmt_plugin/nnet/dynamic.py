@@ -54,7 +54,9 @@ class FrequencyDynamicConvolution(nn.Module):
         """Convolution is linear, so mixing responses mixes the kernels."""
         logits = self.kernel_attention(context) / self.temperature
         shares = logits.softmax(-1)[:, None, :, :, None]  # [B, 1, F, n, 1]
-        by_kernel = responses.movedim(1, -1).unflatten(-1, (shares.shape[3], -1))
+        by_kernel = responses.movedim(1, -1).unflatten(
+            -1, (shares.shape[3], -1)
+        )
         return (by_kernel * shares).sum(3).movedim(-1, 1)
 
 

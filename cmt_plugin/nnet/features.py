@@ -1,8 +1,10 @@
-"""The DCASE task 4 features, in two halves so that augmentation fits between."""
+"""The DCASE task 4 features, in two halves: augmentation fits between."""
 
 import torch
 import torchaudio
 from torch import Tensor, nn
+
+from cmt_plugin.semisup.prediction import Prediction
 
 _MAGNITUDE_FLOOR = 1e-5
 _DECIBEL_RANGE = (-50.0, 80.0)
@@ -35,7 +37,12 @@ class MelMagnitudes(nn.Module):
         self, sample_rate: int, n_fft: int, hop_length: int, n_mels: int
     ) -> None:
         super().__init__()
-        self.hop_length = hop_length
+        self.settings = {
+            "sample_rate": sample_rate,
+            "n_fft": n_fft,
+            "hop_length": hop_length,
+            "n_mels": n_mels,
+        }
         window = torch.hamming_window(n_fft, periodic=False)
         bands = torchaudio.functional.melscale_fbanks(
             n_fft // 2 + 1, 0, sample_rate // 2, n_mels, sample_rate
@@ -55,7 +62,7 @@ class MelMagnitudes(nn.Module):
         spectrum = torch.stft(
             wavs,
             len(self.window),
-            self.hop_length,
+            self.settings["hop_length"],
             window=self.window,
             return_complex=True,
         ).mT
@@ -93,3 +100,14 @@ def scaled_decibels(mels: Tensor, n_columns: Tensor) -> Tensor:
     high = decibels.masked_fill_(padding, -torch.inf).amax((1, 2), keepdim=True)
     scaled = (decibels - low).div_(high - low + 1e-8).mul_(2).sub_(1)
     return scaled.masked_fill_(padding, -1)
+
+
+def mute_silence(prediction: Prediction, features: Tensor) -> Prediction:
+    """Zeroes the outputs for silent clips, which no training set covers."""
+    heard = features.amax((1, 2)) > -1
+    return Prediction(
+        *(
+            p if p is None else (p.movedim(0, -1) * heard).movedim(-1, 0)
+            for p in prediction
+        )
+    )

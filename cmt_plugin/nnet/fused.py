@@ -169,18 +169,29 @@ class _BlockTail(torch.autograd.Function):
             offset = scale * d_shift / count - slope * mean
             for chunk in _chunks(x):
                 d_x[chunk].addcmul_(x[chunk], -slope).sub_(offset)
-        return d_x, d_scale * inverse_std, d_shift, d_weight, d_bias, *[None] * 6
+        return (
+            d_x,
+            d_scale * inverse_std,
+            d_shift,
+            d_weight,
+            d_bias,
+            *[None] * 6,
+        )
 
 
 def _unpool(d_pooled: Tensor, like: Tensor, pooling: tuple[int, int]) -> Tensor:
     """Average pooling's gradient."""
-    return torch.ops.aten.avg_pool2d_backward(
-        d_pooled.movedim(-1, 1),
-        like.movedim(-1, 1),
-        kernel_size=pooling,
-        stride=pooling,
-        padding=(0, 0),
-        ceil_mode=False,
-        count_include_pad=True,
-        divisor_override=None,
-    ).movedim(1, -1).contiguous()
+    return (
+        torch.ops.aten.avg_pool2d_backward(
+            d_pooled.movedim(-1, 1),
+            like.movedim(-1, 1),
+            kernel_size=pooling,
+            stride=pooling,
+            padding=(0, 0),
+            ceil_mode=False,
+            count_include_pad=True,
+            divisor_override=None,
+        )
+        .movedim(1, -1)
+        .contiguous()
+    )

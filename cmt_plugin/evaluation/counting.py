@@ -1,0 +1,184 @@
+"""True and false detections at every threshold, in sed_scores_eval's form.
+
+That library's own counting takes memory that grows with the square of a clip's
+length and of the number of classes. These counts are equal to its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cmt_plugin.evaluation.timeline import Timeline
+
+_DECIMALS = 6
+_COLLAR_SECONDS = 0.2
+_OFFSET_COLLAR_SHARE = 0.2
+
+# Scores at which the counts change, and the changes, as the threshold falls.
+Deltas = tuple[np.ndarray, dict[str, np.ndarray]]
+
+
+class Criteria(NamedTuple):
+    """The shares of overlap that make a detection or an event count.
+
+    Arguments
+    ---------
+    detection : float
+        Of a detection, covered by its class; otherwise it is a false alarm.
+    event : float
+        Of an event, covered by such detections, for it to be found.
+    cross_trigger : float
+        Of a false alarm, covered by another class, for it to cost more.
+    cross_trigger_cost : float
+        The weight of that extra cost.
+    """
+
+    detection: float
+    event: float
+    cross_trigger: float = 0.0
+    cross_trigger_cost: float = 0.0
+
+
+class Detections(NamedTuple):
+    """Every stretch of frames that some threshold would detect.
+
+    One is detected while the threshold is below ``appears`` and not below
+    ``merges``, where it becomes part of a longer one.
+    """
+
+    first: np.ndarray
+    stop: np.ndarray
+    appears: np.ndarray
+    merges: np.ndarray
+
+    @classmethod
+    def of(cls, curve: np.ndarray) -> "Detections":
+        """Finds them in a curve that ``Timeline.join`` gave."""
+        stop = _next_lower(curve)
+        first = len(curve) - _next_lower(curve[::-1])[::-1]
+        _, distinct = np.unique(first * len(curve) + stop, return_index=True)
+        distinct = distinct[np.isfinite(curve[distinct])]
+        first, stop = first[distinct], stop[distinct]
+        merges = np.maximum(curve[first - 1], curve[stop])
+        return cls(first, stop, curve[distinct], merges)
+
+    def where(self, chosen: np.ndarray) -> "Detections":
+        """Some of them."""
+        return Detections(*(field[chosen] for field in self))
+
+    def lifetimes(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and changes that count an amount while each is detected."""
+        return np.r_[self.appears, self.merges], np.r_[amounts, -amounts]
+
+
+def intersection_deltas(
+    detections: Detections, timeline: Timeline, label: str, criteria: Criteria
+) -> Deltas:
+    """Counts one class's found events and false alarms, by overlap."""
+    before = timeline.seconds_before(label)[:, None]
+    relevant = _is_covered(detections, timeline, before, criteria.detection)
+    false_alarms = detections.where(~relevant[:, 0])
+    costs = np.ones(len(false_alarms.first))
+    if criteria.cross_trigger_cost:
+        costs += _cross_trigger_costs(false_alarms, timeline, label, criteria)
+    false_at, false = false_alarms.lifetimes(costs)
+    found_at, found = _found_events(
+        detections.where(relevant[:, 0]), timeline, label, criteria.event
+    )
+    # The library cannot take an empty list, so one entry changes nothing.
+    scores = np.r_[found_at, false_at, 0]
+    changes = {
+        "tps": np.r_[found, 0 * false, 0],
+        "fps": np.r_[0 * found, false, 0],
+    }
+    reached = np.isfinite(scores)
+    return scores[reached], {k: v[reached] for k, v in changes.items()}
+
+
+def collar_deltas(detected: np.ndarray, events: np.ndarray) -> Deltas:
+    """Pairs sorted (onset, offset) rows whose ends agree within the collars."""
+    reach = _COLLAR_SECONDS + 10**-_DECIMALS
+    low = detected[:, 0].searchsorted(events[:, 0] - reach)
+    counts = detected[:, 0].searchsorted(events[:, 0] + reach) - low
+    event = np.repeat(np.arange(len(events)), counts)
+    detection = np.arange(len(event)) + (low + counts - counts.cumsum())[event]
+    shares = np.diff(events[event]) * [0, _OFFSET_COLLAR_SHARE]
+    errors = np.abs(detected[detection] - events[event])
+    excess = errors - np.maximum(shares, _COLLAR_SECONDS)
+    fits = (excess.round(_DECIMALS) <= 0).all(1)
+    pairs = sparse.csr_matrix(
+        (fits[fits], (event[fits], detection[fits])),
+        shape=(len(events), len(detected)),
+    )
+    found = (sparse.csgraph.maximum_bipartite_matching(pairs) >= 0).sum()
+    changes = {"tps": np.r_[found], "fps": np.r_[len(detected) - found]}
+    return np.ones(1), changes
+
+
+def _next_lower(curve: np.ndarray) -> np.ndarray:
+    """For each finite score, the position of the next one below it."""
+    longest = np.diff(np.flatnonzero(np.isinf(curve))).max()
+    # minima[k][i] is the lowest of the 2**k scores from i on.
+    minima = [curve]
+    while (width := 2 ** (len(minima) - 1)) * 2 < longest:
+        last = minima[-1]
+        minima.append(np.minimum(last, np.roll(last, -width)))
+    position = np.arange(len(curve))
+    floor = np.where(np.isinf(curve), np.inf, curve)
+    for k in reversed(range(len(minima))):
+        position += (minima[k][position] >= floor) * 2**k
+    return position
+
+
+def _is_covered(
+    detections: Detections, timeline: Timeline, before: np.ndarray, share: float
+) -> np.ndarray:
+    """For each detection and column of ``before``: is the share reached?"""
+    first, stop = detections.first, detections.stop
+    lengths = timeline.edges[stop] - timeline.edges[first]
+    return _reaches(before[stop] - before[first], share * lengths[:, None])
+
+
+def _reaches(seconds: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    needed = np.maximum(needed.round(_DECIMALS), 10**-_DECIMALS)
+    return seconds.round(_DECIMALS) >= needed
+
+
+def _cross_trigger_costs(
+    false_alarms: Detections, timeline: Timeline, label: str, criteria: Criteria
+) -> np.ndarray:
+    """What each adds to the effective false positive rate, in false alarms."""
+    before = timeline.all_seconds_before
+    rates = timeline.duration / before[-1] / (len(timeline.events) - 1)
+    rates[list(timeline.events).index(label)] = 0
+    triggers = _is_covered(
+        false_alarms, timeline, before, criteria.cross_trigger
+    )
+    return criteria.cross_trigger_cost * (triggers @ rates)
+
+
+def _found_events(
+    relevant: Detections, timeline: Timeline, label: str, share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    onsets, offsets = timeline.events[label].T
+    start, end = timeline.edges[relevant.first], timeline.edges[relevant.stop]
+    earliest = offsets.searchsorted(start, side="right")
+    latest = onsets.searchsorted(end) - 1
+    # Events between those two lie inside the detection, so it finds them.
+    inside_at, inside = relevant.lifetimes((latest - earliest - 1).clip(min=0))
+
+    # The outer two may need several detections: follow their covered time.
+    has_two = np.flatnonzero(latest > earliest)
+    owner = np.r_[np.arange(len(start)), has_two]
+    event = np.r_[earliest, latest[has_two]]
+    overlap = np.minimum(end[owner], offsets[event])
+    overlap -= np.maximum(start[owner], onsets[event])
+    scores, changes = relevant.where(owner).lifetimes(overlap)
+    event = np.tile(event, 2)
+    order = np.lexsort((-scores, event))
+    # Every detection merges in the end, so each event's sum returns to 0.
+    needed = share * (offsets - onsets)[event[order]]
+    is_found = _reaches(changes[order].cumsum(), needed)
+    outer = np.diff(is_found.astype(int), prepend=0)
+    return np.r_[inside_at, scores[order]], np.r_[inside, outer]
