@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from cmt_plugin.semisup.summary import NeedsSummary, TrainingSummary
 from cmt_plugin.semisup.targets import TargetSource
 
 
@@ -37,3 +38,13 @@ class Method(nn.Module):
         self.targets = targets
         self.consistency = consistency
         self.weight = weight
+
+    def adapt_to(self, summary: TrainingSummary) -> None:
+        """Describes the training set to the parts that depend on it.
+
+        Call this before building the Brain.
+        """
+        for child in self.children():
+            for part in child.modules():
+                if isinstance(part, NeedsSummary):
+                    part.adapt_to(summary)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from cmt_plugin.semisup.ema import ExponentialMovingAverage
 from cmt_plugin.semisup.prediction import Prediction, Views
 from cmt_plugin.semisup.processes import concatenate_over_processes
+from cmt_plugin.semisup.summary import TrainingSummary
 
 # Runs the network of this name on the teacher's view of the batch.
 TeacherPass = Callable[[str], Prediction]
@@ -84,7 +85,7 @@ class SecondPass(TargetSource):
 class TemporalEnsemble(TargetSource):
     """Temporal ensembling: a running mean of each unlabelled clip's outputs.
 
-    Call ``allocate`` before training, and give ``Views.unlabeled_ids``. A
+    Call ``adapt_to`` before training, and give ``Views.unlabeled_ids``. A
     stored frame target fits only the clip as it was, so those clips must not
     be shifted or mixed.
 
@@ -101,10 +102,12 @@ class TemporalEnsemble(TargetSource):
     def __init__(self, decay: float = 0.6) -> None:
         super().__init__()
         self.decay = decay
-        self.allocate(0, 0, 0)
+        self.adapt_to(TrainingSummary(clip_shares=torch.zeros(0)))
 
-    def allocate(self, n_clips: int, n_frames: int, n_classes: int) -> None:
+    def adapt_to(self, summary: TrainingSummary) -> None:
         """Makes the store. With no frames, it holds clip outputs alone."""
+        n_clips, n_frames = summary.n_unlabeled, summary.n_frames
+        n_classes = len(summary.clip_shares)
         self.register_buffer("clip", torch.zeros(n_clips, n_classes))
         self.register_buffer("frame", torch.zeros(n_clips, n_frames, n_classes))
         self.register_buffer("visits", torch.zeros(n_clips))

@@ -1,0 +1,30 @@
+"""Loading a model folder's weights, strictly and without running code."""
+
+import pickle
+
+import torch
+from torch import nn
+
+from cmt_plugin.errors import InputError
+
+
+def load_weights(network: nn.Module, path: str) -> None:
+    """A ``Pretrainer`` hook. The stock one only warns of wrong weights."""
+    try:
+        weights = torch.load(path, map_location="cpu", weights_only=True)
+    except (
+        RuntimeError,
+        EOFError,
+        OSError,
+        KeyError,
+        pickle.PickleError,
+    ) as error:
+        raise InputError(
+            f"{path}: damaged, or holds more than plain weights."
+        ) from error
+    try:
+        network.load_state_dict(weights, strict=True)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"{path}: the weights do not fit. {error}") from error
+    if not all(w.isfinite().all() for w in network.state_dict().values()):
+        raise InputError(f"{path}: some weights are not finite.")

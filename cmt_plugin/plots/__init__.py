@@ -1,0 +1,1 @@
+"""Figures, drawn without touching pyplot or its settings."""

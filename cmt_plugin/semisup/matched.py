@@ -1,0 +1,142 @@
+"""Pseudo-labels that keep each class as frequent as it is in the labels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cmt_plugin.semisup.checks import PredictionCheck
+from cmt_plugin.semisup.median import BinaryMedianFilter
+from cmt_plugin.semisup.prediction import (
+    Prediction,
+    full_precision,
+    real_frames,
+)
+from cmt_plugin.semisup.processes import sum_over_processes
+from cmt_plugin.semisup.pseudo_labels import PseudoLabels
+from cmt_plugin.semisup.summary import TrainingSummary
+
+# Candidate thresholds, evenly spaced in log-odds.
+_LOG_ODDS = (-10.0, 10.0, 401)
+
+
+class MatchedThreshold(nn.Module):
+    """Per class, the threshold that a given share of recent scores exceeds.
+
+    Arguments
+    ---------
+    shares : torch.Tensor
+        Those shares, [K]. A class whose share is 0 gets the threshold 0.5.
+    memory : float
+        The number of batches over which old scores fade.
+
+    Example
+    -------
+    >>> threshold = MatchedThreshold(torch.tensor([0.25]), memory=20)
+    >>> scores = torch.tensor([[0.1], [0.2], [0.3], [0.4]])
+    >>> (scores > threshold(scores, torch.tensor(True))).flatten()
+    tensor([False, False, False,  True])
+    """
+
+    shares: Tensor
+    candidates: Tensor
+    histogram: Tensor
+
+    def __init__(self, shares: Tensor, memory: float) -> None:
+        super().__init__()
+        candidates = torch.linspace(*_LOG_ODDS).sigmoid()
+        histogram = torch.zeros(len(candidates) + 1, len(shares))
+        self.register_buffer("shares", shares.float(), persistent=False)
+        self.register_buffer("candidates", candidates, persistent=False)
+        self.register_buffer("histogram", histogram)
+        self.kept = 1 - 1 / memory
+
+    def forward(self, scores: Tensor, counted: Tensor) -> Tensor:
+        """Gives [K] thresholds; in training, first counts [..., K] scores."""
+        if self.training:
+            bins = torch.bucketize(scores.contiguous(), self.candidates)
+            ones = counted.expand_as(scores).float()
+            counts = torch.zeros_like(self.histogram).scatter_add_(
+                0, bins.flatten(0, -2), ones.flatten(0, -2)
+            )
+            self.histogram.mul_(self.kept).add_(sum_over_processes(counts))
+        total = self.histogram.sum(0)
+        above = total - self.histogram.cumsum(0)[:-1]
+        lowest = (above[:-1] > self.shares * total).sum(0)
+        return self.candidates[lowest].where(self.shares * total > 0, 0.5)
+
+
+class MatchedPseudoLabeler(nn.Module):
+    """The labeler of ``cmt_plus``: CMT's cleaning, with negatives that count.
+
+    Thresholds are matched per class, and every target has weight 1. Call
+    ``adapt_to`` first. It assumes that classes are about as frequent in the
+    unlabelled data as in the labelled data.
+
+    Arguments
+    ---------
+    median_frames : int or sequence of int
+        The median filter's odd length, or one for each class.
+    memory : float
+        The number of batches over which the teacher's old scores fade.
+
+    Example
+    -------
+    >>> labeler = MatchedPseudoLabeler()
+    >>> labeler.adapt_to(TrainingSummary(clip_shares=torch.tensor([0.5])))
+    >>> labeler(Prediction(clip=torch.tensor([[0.1], [0.2]]))).clip.flatten()
+    tensor([0., 1.])
+    """
+
+    def __init__(
+        self, median_frames: int | Sequence[int] = 7, memory: float = 20
+    ) -> None:
+        super().__init__()
+        if memory < 1:
+            raise ValueError(f"memory must be at least 1 batch, not {memory}.")
+        self.memory = memory
+        self.median_filter = BinaryMedianFilter(median_frames)
+        self.check = PredictionCheck("teacher")
+        self.adapt_to(TrainingSummary(clip_shares=torch.zeros(0)))
+
+    def adapt_to(self, summary: TrainingSummary) -> None:
+        """Takes the frequencies to match."""
+        clip, frame = summary.clip_shares, summary.frame_shares
+        self.clip_threshold = MatchedThreshold(clip, self.memory)
+        self.frame_threshold = MatchedThreshold(
+            torch.zeros_like(clip) if frame is None else frame, self.memory
+        )
+
+    @torch.no_grad()
+    def forward(
+        self, teacher: Prediction, lengths: Tensor | None = None
+    ) -> PseudoLabels:
+        """Labels a batch; see ``ConfidentPseudoLabeler.forward``."""
+        self.check(teacher, lengths)
+        self._check_classes(teacher)
+        clip_label = frame_label = clip_weight = frame_weight = None
+        if teacher.clip is not None:
+            clip = full_precision(teacher.clip)
+            clip_weight = torch.ones_like(clip)
+            threshold = self.clip_threshold(clip, clip_weight)
+            clip_label = (clip > threshold).to(clip.dtype)
+        if teacher.frame is not None:
+            real = real_frames(teacher.frame, lengths)
+            frame = full_precision(teacher.frame).masked_fill(~real, 0)
+            if clip_label is not None:
+                frame = frame * clip_label[:, None]
+            active = frame > self.frame_threshold(frame, real)
+            smoothed = self.median_filter(active, real.sum(1))
+            frame_label = smoothed.to(frame.dtype)
+            frame_weight = real.to(frame.dtype).expand_as(frame)
+        return PseudoLabels(clip_label, frame_label, clip_weight, frame_weight)
+
+    def _check_classes(self, teacher: Prediction) -> None:
+        known = len(self.clip_threshold.shares)
+        for output in teacher:
+            if output is not None and output.shape[-1] != known:
+                raise ValueError(
+                    f"The teacher gives {output.shape[-1]} classes, but the "
+                    f"labeler knows the frequencies of {known}. Call "
+                    "adapt_to(TrainingSummary(...)) before training."
+                )

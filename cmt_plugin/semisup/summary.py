@@ -1,0 +1,34 @@
+"""What some methods need to know about the training set."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from torch import Tensor
+
+
+class TrainingSummary(NamedTuple):
+    """The training set's size, and how frequent each class is in its labels.
+
+    Arguments
+    ---------
+    clip_shares : torch.Tensor
+        The share of labelled clips that hold each class, [K].
+    frame_shares : torch.Tensor, optional
+        The share of labelled frames in which it is active, [K].
+    n_unlabeled : int
+        Number of unlabelled clips.
+    n_frames : int
+        Frames in the network's output; 0 if it has clip outputs alone.
+    """
+
+    clip_shares: Tensor
+    frame_shares: Tensor | None = None
+    n_unlabeled: int = 0
+    n_frames: int = 0
+
+
+@runtime_checkable
+class NeedsSummary(Protocol):
+    """A part of a method that cannot start without the summary."""
+
+    def adapt_to(self, summary: TrainingSummary) -> None:
+        """Sizes or calibrates the part."""

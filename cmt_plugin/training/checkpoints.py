@@ -1,0 +1,94 @@
+"""Checkpoints that are whole or absent."""
+
+import logging
+import pickle
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
+
+from cmt_plugin.errors import InputError
+from cmt_plugin.files import flush_to_disk, remove_folder
+from cmt_plugin.training.main_process import on_main_process
+
+
+class AtomicCheckpointer(Checkpointer):
+    """A ``Checkpointer`` that a kill or a full disk cannot leave broken.
+
+    It writes under a name that recovery ignores, and renames when every file
+    is on disk. The arguments are ``Checkpointer``'s.
+    """
+
+    def save_checkpoint(
+        self,
+        meta: dict[str, Any] | None = None,
+        end_of_epoch: bool = True,
+        name: str | None = None,
+        verbosity: int = logging.DEBUG,
+    ) -> Checkpoint:
+        """Saves the main process's state."""
+        return on_main_process(self._save, meta or {}, end_of_epoch, name)
+
+    def load_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Loads a checkpoint, or says why it cannot."""
+        try:
+            super().load_checkpoint(checkpoint)
+        except (RuntimeError, EOFError, KeyError, pickle.PickleError) as error:
+            raise InputError(
+                f"{checkpoint.path} is damaged, or does not fit this run's "
+                f"network and data: {error}"
+            ) from error
+
+    def save_and_keep_only(
+        self,
+        meta: dict[str, Any] | None = None,
+        end_of_epoch: bool = True,
+        max_keys: Sequence[str] = (),
+        ckpt_predicate: Callable[[Checkpoint], bool] | None = None,
+        **unused: Any,
+    ) -> None:
+        """Saves, then keeps only the newest and the highest in each key."""
+        self.save_checkpoint(meta, end_of_epoch)
+        on_main_process(self._prune, max_keys, ckpt_predicate)
+
+    def _prune(self, max_keys: Sequence[str], chosen: Any) -> None:
+        _, *older = self.find_checkpoints(ckpt_predicate=chosen)
+        best = [self.find_checkpoint(max_key=key) for key in max_keys]
+        for checkpoint in older:
+            if checkpoint not in best:
+                remove_folder(checkpoint.path)
+
+    def _save(
+        self, meta: dict[str, Any], end_of_epoch: bool, name: str | None
+    ) -> Checkpoint:
+        # The next machine's clock may be behind the last one's.
+        earlier = [c.meta["unixtime"] + 1e-3 for c in self.list_checkpoints()]
+        meta = {"unixtime": max([time.time(), *earlier]), **meta}
+        staging = self.checkpoints_dir / ".staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        final = (
+            self._custom_checkpoint_dirpath(name)
+            if name
+            else self._new_checkpoint_dirpath()
+        )
+        try:
+            writer = Checkpointer(
+                staging,
+                self.recoverables,
+                custom_save_hooks=self.custom_save_hooks,
+            )
+            saved = writer.save_checkpoint(meta, end_of_epoch, verbosity=0)
+            for file in saved.path.iterdir():
+                flush_to_disk(file)
+            saved.path.rename(final)
+        # torch reports a failed write as a RuntimeError.
+        except (OSError, RuntimeError) as error:
+            raise OSError(
+                f"{self.checkpoints_dir}: could not write a checkpoint. Is "
+                f"the disk full? Earlier checkpoints are intact. ({error})"
+            ) from error
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        return self._construct_checkpoint_objects([final])[0]
