@@ -59,7 +59,7 @@ def write_json(path: Path, content: Any) -> None:
     """Writes strict, readable JSON atomically."""
     with (
         atomic_file(path) as scratch,
-        open(scratch, "w", encoding="utf-8") as file,
+        _open_text(scratch) as file,
     ):
         json.dump(content, file, indent=1, ensure_ascii=False, allow_nan=False)
         file.write("\n")
@@ -78,5 +78,12 @@ def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
 def write_tsv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """Writes a tab-separated file, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "w", encoding="utf-8", newline="") as file:
+    with _open_text(path) as file:
         write_rows(file, rows)
+
+
+def _open_text(path: Path) -> TextIO:
+    # A file's name need not be UTF-8; JSON reads such escapes back exactly.
+    return open(
+        path, "w", encoding="utf-8", errors="backslashreplace", newline=""
+    )

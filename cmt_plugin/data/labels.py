@@ -101,14 +101,17 @@ def read_durations(path: Path) -> dict[str, float]:
     return durations
 
 
+def strong_rows(name: str, events: Sequence[Event]) -> list[Sequence[object]]:
+    """One file's rows under ``STRONG_COLUMNS``."""
+    return [(name, *event[:3]) for event in events] or [(name, "", "", "")]
+
+
 def write_strong_labels(
     path: Path, events: Mapping[str, Sequence[Event]]
 ) -> None:
     """Writes what ``strong_labels`` reads."""
-    rows: list[Sequence[object]] = [STRONG_COLUMNS]
-    for name, clip in events.items():
-        rows += [(name, *event[:3]) for event in clip] or [(name, "", "", "")]
-    write_tsv(path, rows)
+    rows = (row for clip in events.items() for row in strong_rows(*clip))
+    write_tsv(path, [STRONG_COLUMNS, *rows])
 
 
 def _filename(table: Table, row: Row, column: int) -> str:

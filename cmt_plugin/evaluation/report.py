@@ -1,6 +1,6 @@
 """Metrics as a table for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from cmt_plugin.text import format_table
@@ -14,19 +14,22 @@ _TITLES = {
 }
 
 
-def metrics_table(title: str, rows: Mapping[str, Mapping[str, Any]]) -> str:
+def metrics_table(
+    title: str, rows: Collection[tuple[str, Mapping[str, Any]]]
+) -> str:
     """A row for each system or class, and a column for each metric it has.
 
     Example
     -------
-    >>> print(metrics_table("class", {"dog": {"psds1": 0.25, "psds2": None}}))
+    >>> figures = {"psds1": 0.25, "psds2": None}
+    >>> print(metrics_table("class", [("dog", figures)]))
     class  PSDS1  PSDS2
     dog    0.250      -
     """
-    names = [n for n in _TITLES if any(n in row for row in rows.values())]
+    names = [n for n in _TITLES if any(n in row for _, row in rows)]
     return format_table(
         [
             [title, *(_TITLES[name] for name in names)],
-            *([label, *map(row.get, names)] for label, row in rows.items()),
+            *([label, *map(row.get, names)] for label, row in rows),
         ]
     )

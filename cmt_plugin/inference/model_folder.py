@@ -1,5 +1,6 @@
 """Writing the model folder, and checking one before it is built."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
@@ -61,7 +62,7 @@ def write_model_folder(
     shape = {"n_classes": len(classes), **build_network.keywords}
     description = {
         "format_version": FORMAT_VERSION,
-        "classes": [_Quoted(name) for name in classes],
+        "classes": _Json(json.dumps(list(classes), ensure_ascii=False)),
         "grid": _New(FrameGrid, asdict(grid)),
         "features": _New(type(features), features.settings),
         "model": _New(build_network.func, shape),
@@ -72,6 +73,7 @@ def write_model_folder(
         Dumper=_Dumper,
         sort_keys=False,
         allow_unicode=True,
+        width=2**20,
         default_flow_style=None,
     )
     weights = {name: w.cpu() for name, w in network.state_dict().items()}
@@ -106,8 +108,8 @@ class _New(NamedTuple):
     keywords: dict[str, Any]
 
 
-class _Quoted(str):
-    """Text that must not be read as a number, a truth value or a tuple."""
+class _Json(str):
+    """Users' text. HyperPyYAML reads even a quoted "(1, 2)" as a tuple."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -118,11 +120,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_data(self, data: Any) -> yaml.Node:
-        """Adds objects, functions and quoted text to what YAML can hold."""
-        if isinstance(data, _Quoted):
-            return self.represent_scalar(
-                "tag:yaml.org,2002:str", str(data), '"'
-            )
+        """Adds objects, functions and JSON to what YAML can hold."""
+        if isinstance(data, _Json):
+            return self.represent_sequence("!apply:json.loads", [str(data)])
         if isinstance(data, _New):
             tag = f"!new:{_import_path(data.factory)}"
             return self.represent_mapping(tag, data.keywords, flow_style=False)

@@ -38,6 +38,9 @@ class CRNN(nn.Module):
         The RNN's width, each way, and depth.
     dropout : float
         The share dropped in each block and after the RNN.
+    initial_probability : float
+        About what the untrained network outputs. Starting near the share of
+        active frames spares a short run its first few hundred steps.
 
     Example
     -------
@@ -62,6 +65,7 @@ class CRNN(nn.Module):
         rnn_size: int = 128,
         rnn_layers: int = 2,
         dropout: float = 0.5,
+        initial_probability: float = 0.5,
     ) -> None:
         super().__init__()
         n_bands = n_mels // math.prod(frequency_pooling)
@@ -97,6 +101,10 @@ class CRNN(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(2 * rnn_size, n_classes)
+        with torch.no_grad():
+            self.classifier.bias += torch.tensor(initial_probability).logit(
+                1e-6
+            )
         self.attention = nn.Linear(2 * rnn_size, n_classes)
 
     def forward(

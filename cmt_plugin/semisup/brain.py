@@ -65,7 +65,8 @@ class MeanTeacherBrain(GuardedBrain):
     ...     run_opts={"device": "cpu", "noprogressbar": True},
     ...     method=Method(AveragedTeacher(), MSEConsistencyLoss()),
     ... )
-    >>> brain.fit(range(1), [(torch.rand(8, 5), torch.ones(2, 2))])
+    >>> batches = [(torch.rand(8, 5), torch.ones(2, 2))]
+    >>> brain.fit(range(1), batches, train_loader_kwargs={"batch_size": None})
     >>> sorted(brain.mean_losses())
     ['consistency', 'tags']
     """

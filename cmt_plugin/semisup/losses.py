@@ -1,5 +1,7 @@
 """Consistency losses: how far the student is from what the teacher says."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -104,7 +106,12 @@ def binary_cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
     torch's raises on NaN, on a GPU fatally, where we want to skip the step.
     """
     probabilities = full_precision(probabilities)
-    with torch.autocast(probabilities.device.type, enabled=False):
+    device = probabilities.device.type
+    with (
+        torch.autocast(device, enabled=False)
+        if torch.amp.is_autocast_available(device)
+        else nullcontext()
+    ):
         costs = nn.functional.binary_cross_entropy(
             probabilities.nan_to_num(0.5).clamp(0, 1),
             targets.to(probabilities.dtype),

@@ -171,7 +171,9 @@ class SEDBrain(MeanTeacherBrain):
         if stage != sb.Stage.VALID:
             return
         student = self.collector.result(["student"])["student"]
-        figures = on_main_process(student.selection_figures, self.filters)
+        figures = on_main_process(
+            student.figures, self.filters, ["intersection_f1"]
+        )
         progress = {
             "epoch": epoch,
             "lr": self.optimizer.param_groups[0]["lr"],

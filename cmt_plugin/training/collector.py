@@ -52,11 +52,13 @@ class Scored:
         reference = {r.id: r.labels or [] for r, _ in weak}
         return evaluate_tags(scores, self.classes, reference)
 
-    def selection_figures(
-        self, filters: Sequence[ClassFilter]
+    def figures(
+        self,
+        filters: Sequence[ClassFilter],
+        wanted: Sequence[str] = EVENT_METRICS,
     ) -> dict[str, float]:
-        """Intersection F1 and clip F1, where labels allow; their sum counts."""
-        events = self.evaluate_events(filters, ["intersection_f1"])
+        """The wanted event metrics and clip F1, as far as the labels allow."""
+        events = self.evaluate_events(filters, wanted)
         metrics = events.metrics | self.evaluate_tags().metrics
         return {name: metric.overall for name, metric in metrics.items()}
 

@@ -32,7 +32,7 @@ def choose_export(
     """Picks the student or the teacher, and tunes it, on validation data."""
     source = max(
         validation,
-        key=lambda n: sum(validation[n].selection_figures(standard).values()),
+        key=lambda n: sum(validation[n].figures(standard).values()),
     )
     scored = validation[source]
     if not tune:
@@ -90,7 +90,7 @@ def write_results(
             write_strong_labels(scores / "reference.tsv", reference)
 
     results = {name: e.as_json() for name, e in evaluations.items()}
-    table = metrics_table("", results)
+    table = metrics_table("", results.items())
     results["exported"] = {
         "source": exported.source,
         "metrics": results["exported"],

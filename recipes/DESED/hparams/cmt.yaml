@@ -66,7 +66,7 @@ output_folder: !apply:builtins.str.format
 sample_rate: 16000
 window_seconds: 10.0
 n_fft: !apply:cmt_plugin.choose [!ref <preset>, {full: 2048, small: 1024}]
-hop_length: !apply:cmt_plugin.choose [!ref <preset>, {full: 256, small: 512}]
+hop_length: !apply:cmt_plugin.choose [!ref <preset>, {full: 256, small: 1024}]
 n_mels: !apply:cmt_plugin.choose [!ref <preset>, {full: 128, small: 64}]
 
 features: !new:cmt_plugin.MelMagnitudes
@@ -86,7 +86,7 @@ width: !apply:cmt_plugin.choose
       - {crnn: full, fdy: double, mfd: double}
 channels: !apply:cmt_plugin.choose
   - !ref <width>
-  - small: [16, 32, 64, 64]
+  - small: [16, 32, 64]
     full: [16, 32, 64, 128, 128, 128, 128]
     double: [32, 64, 128, 256, 256, 256, 256]
 rnn_size: !apply:cmt_plugin.choose
@@ -95,10 +95,10 @@ rnn_size: !apply:cmt_plugin.choose
 rnn_layers: !apply:cmt_plugin.choose [!ref <preset>, {full: 2, small: 1}]
 time_pooling: !apply:cmt_plugin.choose
   - !ref <preset>
-  - {full: [2, 2, 1, 1, 1, 1, 1], small: [2, 1, 1, 1]}
+  - {full: [2, 2, 1, 1, 1, 1, 1], small: [1, 1, 1]}
 frequency_pooling: !apply:cmt_plugin.choose
   - !ref <preset>
-  - {full: [2, 2, 2, 2, 2, 2, 2], small: [4, 2, 2, 4]}
+  - {full: [2, 2, 2, 2, 2, 2, 2], small: [4, 2, 2]}
 dropout: !apply:cmt_plugin.choose [!ref <preset>, {full: 0.5, small: 0.25}]
 
 # A factory, because the classes are known only once the labels are read.
@@ -123,6 +123,9 @@ build_network: !name:cmt_plugin.CRNN
   rnn_size: !ref <rnn_size>
   rnn_layers: !ref <rnn_layers>
   dropout: !ref <dropout>
+  initial_probability: !apply:cmt_plugin.choose
+    - !ref <preset>
+    - {full: 0.5, small: 0.1}
 
 grid: !new:cmt_plugin.FrameGrid
   sample_rate: !ref <sample_rate>
@@ -226,7 +229,7 @@ clip_loss_on_strong: !apply:cmt_plugin.choose
 schedule_epochs: !apply:cmt_plugin.choose
   - !ref <preset>
   - full: 200
-    small: !apply:cmt_plugin.choose [!ref <demo>, {True: 4, False: 16}]
+    small: !apply:cmt_plugin.choose [!ref <demo>, {True: 6, False: 20}]
 number_of_epochs: !ref <schedule_epochs>
 lr: !apply:cmt_plugin.choose [!ref <preset>, {full: 0.001, small: 0.003}]
 lr_ramp: !apply:cmt_plugin.choose [!ref <preset>, {full: 0.25, small: 0.02}]

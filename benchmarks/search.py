@@ -1,0 +1,69 @@
+"""Compares settings in short runs, on the validation sets of folds 1 and 2."""
+
+from typing import Any
+
+from experiments import Run, argument_parser, complete, figures
+from ideas import IDEAS
+
+from cmt_plugin.data.layout import DESED_LAYOUT
+
+FOLDS = (1, 2)
+# The validation set stands in for the test set, which is never read.
+SHORT_RUN = {
+    "schedule_epochs": 10,
+    "tune_postprocessing": False,
+    "test_tsv": f"{{corpus}}/{DESED_LAYOUT['valid'].table}",
+    "test_folder": f"{{corpus}}/{DESED_LAYOUT['valid'].audio}",
+}
+WEIGHTS = {
+    "mean_teacher": (2, 8, 32),
+    "cmt_plus": (0.3, 1, 3),
+    "cmt": (0.05, 0.2, 0.5),
+    "pi_model": (0.5, 2, 8),
+    "temporal_ensembling": (0.5, 2, 8),
+}
+
+
+def candidates() -> dict[str, dict[str, Any]]:
+    """Three weights for each method, then changes to cmt_plus."""
+    found: dict[str, dict[str, Any]] = {"supervised": {"method": "supervised"}}
+    for method, weights in WEIGHTS.items():
+        for weight in weights:
+            settings = {"method": method, "consistency_weight": weight}
+            found[f"{method}-{weight}"] = settings
+    changes: dict[str, dict[str, Any]] = {
+        "no_median_filter": {"pseudo_label_median_frames": 1},
+        "slower_teacher": {"ema_decay": 0.997},
+    }
+    for idea in IDEAS:
+        changes[idea] = {
+            "chosen_method": f"!apply:ideas.method [{idea}, "
+            "!ref <averaged_teacher> , !ref <consistency_weight> ]"
+        }
+    for name, change in changes.items():
+        found[f"cmt_plus-1-{name}"] = found["cmt_plus-1"] | change
+    return found
+
+
+def main() -> None:
+    """Runs what is missing, and prints each candidate's figures."""
+    known = candidates()
+    parser = argument_parser(__doc__, "search.json")
+    parser.add_argument("--names", nargs="+", choices=known, default=known)
+    parser.add_argument("--folds", nargs="+", type=int, choices=FOLDS)
+    options = parser.parse_args()
+    runs = [
+        Run(name, fold, SHORT_RUN | known[name])
+        for name in options.names
+        for fold in options.folds or FOLDS
+    ]
+    records = complete(runs, options)
+    for system in "student", "teacher":
+        chosen = {k: r for k, r in records.items() if system in r}
+        if chosen:
+            table = figures(chosen, system).unstack()
+            print(system, table.to_string(float_format="%.3f"), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

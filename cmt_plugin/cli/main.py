@@ -1,0 +1,34 @@
+"""The cmt-sed command. Heavy imports wait until a command runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from cmt_plugin.cli import detect, evaluate, mix, train
+from cmt_plugin.errors import exit_on_input_error
+
+_COMMANDS = {"train": train, "mix": mix, "detect": detect, "evaluate": evaluate}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the command that the arguments name."""
+    parser = argparse.ArgumentParser(
+        prog="cmt-sed",
+        description="Semi-supervised sound event detection for SpeechBrain.",
+        epilog="example: cmt-sed train hparams/cmt.yaml",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"examples:\n{module.EXAMPLES}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+    options = parser.parse_args(
+        sys.argv[1:] if arguments is None else arguments
+    )
+    with exit_on_input_error():
+        _COMMANDS[options.command].run(options)

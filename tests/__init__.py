@@ -1,0 +1,1 @@
+"""Makes the helpers here importable, ahead of a dependency's "tests"."""

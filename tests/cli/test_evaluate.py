@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from cmt_plugin.cli.main import main
+from tests import runs
+
+HEADER = "filename\tonset\toffset\tevent_label\n"
+
+
+@pytest.fixture
+def evaluate(capsys):
+    def run(**paths):
+        main(["evaluate", "--json", *(f"--{k}={v}" for k, v in paths.items())])
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def reference(tmp_path):
+    path = tmp_path / "reference.tsv"
+    path.write_text(HEADER + "a.1.wav\t1\t2\tdog\nb.wav\t1\t2\tdog\n")
+    return path
+
+
+@pytest.mark.parametrize("system", ["student", "teacher", "exported"])
+def test_it_reproduces_a_runs_results(system, finished, own, evaluate):
+    entry = runs.results(finished)[system]
+    for table in own["test_tsv"], finished / "scores/reference.tsv":
+        figures = evaluate(reference=table, scores=finished / "scores" / system)
+        assert figures == entry.get("metrics", entry)
+
+
+def test_the_baselines_event_list_gives_its_known_f1(reference_data, evaluate):
+    figures = evaluate(
+        reference=reference_data / "desed/metadata/validation/validation.tsv",
+        events=reference_data / "desed/baseline/events.csv",
+    )
+    assert figures["collar_f1"] == pytest.approx(0.3990, abs=1e-4)
+    assert figures["intersection_f1"] == pytest.approx(0.6374, abs=1e-4)
+    assert figures["psds1"] is figures["psds2"] is None
+
+
+def test_a_clip_absent_from_an_event_list_had_no_detections(
+    reference, tmp_path, evaluate
+):
+    events = tmp_path / "events.tsv"
+    events.write_text(HEADER + "a.1\t1\t2\tdog\nstranger.wav\t1\t2\tdog\n")
+    figures = evaluate(reference=reference, events=events)
+    assert figures["collar_f1"] == pytest.approx(2 / 3)
+    notes = " ".join(figures["notes"])
+    assert "not in the reference: stranger" in notes
+    assert "no detections: b." in notes
+
+
+def test_an_empty_event_list_scores_zero(reference, tmp_path, evaluate):
+    (tmp_path / "events.tsv").write_text(HEADER)
+    figures = evaluate(reference=reference, events=tmp_path / "events.tsv")
+    assert figures["collar_f1"] == figures["intersection_f1"] == 0
+
+
+def test_scores_are_not_smoothed_and_lone_clips_are_reported(
+    reference, tmp_path, capsys
+):
+    (tmp_path / "scores").mkdir()
+    for name in "a.1.tsv", "stranger.csv":
+        text = "Dog;onset;offset\n0;0;1\n0,9;1;2\n0;2;3\n".replace("Dog", "dog")
+        (tmp_path / "scores" / name).write_text(text)
+    main(
+        ["evaluate", f"--reference={reference}", f"--scores={tmp_path}/scores"]
+    )
+    printed = capsys.readouterr().out
+    assert "dog 1.000 - 1.000 1.000" in " ".join(printed.split())
+    assert "not in the reference: stranger" in printed
+    assert "Left out 1 of the 2 reference clips" in printed
+
+
+def test_output_for_other_clips_is_an_error(reference, tmp_path, evaluate):
+    (tmp_path / "events.tsv").write_text(HEADER + "c.wav\t1\t2\tdog\n")
+    with pytest.raises(SystemExit, match="no clip in common"):
+        evaluate(reference=reference, events=tmp_path / "events.tsv")

@@ -1,0 +1,139 @@
+import csv
+import io
+import random
+
+import numpy as np
+import pytest
+
+from cmt_plugin import Event, InputError
+from cmt_plugin.data import labels, tables
+from cmt_plugin.data.score_tables import read_score_table, write_score_table
+from cmt_plugin.scores import Scores
+
+NAMES = ["no", "007", "NA", "Grünspecht $x$", "1e3", 'the "big" one', "a, b"]
+HEADER = "filename\tonset\toffset\tevent_label\n"
+
+
+def saved_somehow(rng, header, rows):
+    """A table as one of the programs that people use might write it."""
+    delimiter = rng.choice("\t;,")
+    comma = rng.random() < 0.5
+    order = rng.sample(range(len(header)), len(header))
+    case = rng.choice([str.lower, str.upper, str.title])
+    lines = [[case(header[column]) for column in order]]
+    for row in rows:
+        cells = [
+            f"{cell:.4f}".replace(".", "," if comma else ".")
+            if isinstance(cell, float)
+            else cell
+            for cell in row
+        ]
+        lines.append([cells[column] for column in order])
+    if rng.random() < 0.5:
+        lines = [[n or "", *line] for n, line in enumerate(lines)]
+    for _ in range(rng.randrange(3)):
+        blank = rng.choice([[], [""] * len(lines[0])])
+        lines.insert(rng.randrange(len(lines) + 1), blank)
+    if rng.random() < 0.5:
+        lines.insert(0, ["Garden labels, spring"])
+    text = io.StringIO()
+    csv.writer(
+        text,
+        delimiter=delimiter,
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    ).writerows(lines)
+    return text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig"]))
+
+
+@pytest.fixture
+def table(tmp_path):
+    return tmp_path / "labels.tsv"
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_strong_labels_survive_any_way_of_saving(seed, table):
+    rng = random.Random(seed)
+    expected, rows = {}, []
+    for name in "a b.wav", "x=1/Y-_30.000_40.000.wav", "007", "NA":
+        onsets = [rng.randrange(80) / 8 for _ in range(rng.randrange(3))]
+        expected[name] = [Event(t, t + 0.5, rng.choice(NAMES)) for t in onsets]
+        rows += labels.strong_rows(name, expected[name])
+    table.write_bytes(saved_somehow(rng, labels.STRONG_COLUMNS, rows))
+    assert labels.strong_labels(labels.open_labels(table)) == expected
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_weak_labels_survive_any_way_of_saving(seed, table):
+    rng = random.Random(seed)
+    expected = {f"{n}.wav": sorted(rng.sample(NAMES[:-1], n)) for n in range(4)}
+    rows = [(name, ",".join(classes)) for name, classes in expected.items()]
+    table.write_bytes(saved_somehow(rng, labels.WEAK_COLUMNS, rows))
+    assert labels.weak_labels(labels.open_labels(table)) == expected
+
+
+@pytest.mark.parametrize(
+    "rows, message",
+    [
+        ("a\t2\t1\tdog", "line 2: the onset, 2.0, is after the offset"),
+        ("a\t-1\t1\tdog", "line 2: the onset, -1.0, is negative"),
+        ("a\t1\t2\tdog\n\nb\t0:01\t2\tdog", "line 4: onset is '0:01'"),
+        ("a\t1\tinf\tdog", "line 2: offset is 'inf'"),
+        ("a\t\t\tdog", "line 2: onset is ''"),
+        ("a\t1\t2", "line 2: the event has no event_label"),
+        ("\t1\t2\tdog", "line 2: the row has no filename"),
+        ("a\t1\t2\tdog\tcat", "line 2: 5 cells under 4 column names"),
+        ("a\t1,5\t2.5\tdog", "line 2: .* Use one decimal mark"),
+        ("a\t1,500\t2,250\tdog", "line 2: .* decimals or thousands"),
+        ('a\t1\t2\t"dog\nb\t1\t2\tcat', "line 2: unbalanced quotes"),
+    ],
+)
+def test_a_mistake_names_the_file_the_line_and_the_cause(rows, message, table):
+    table.write_text(HEADER + rows)
+    with pytest.raises(InputError, match=f"labels.tsv, {message}"):
+        labels.strong_labels(labels.open_labels(table))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_is_told_how_to_save(encoding, table):
+    table.write_text(HEADER + "a\t1\t2\tGrünspecht", encoding=encoding)
+    with pytest.raises(InputError, match='Save it as "CSV UTF-8"'):
+        labels.open_labels(table)
+
+
+def test_a_duration_table_is_not_taken_for_labels(table):
+    table.write_text("filename\tduration\na.wav\t10.0\n")
+    with pytest.raises(InputError, match="holds durations, not labels"):
+        labels.open_labels(table)
+
+
+def test_a_table_past_the_limit_is_refused_unread(table):
+    with open(table, "wb") as file:
+        file.truncate(tables.MAX_TABLE_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 256 MiB"):
+        labels.open_labels(table)
+
+
+def test_scores_return_from_their_table_exactly(table):
+    classes = sorted([*NAMES, "onset"])
+    values = np.random.default_rng(0).random((50, 8), dtype=np.float32) ** 20
+    write_score_table(table, Scores(np.arange(51) * 0.064, values), classes)
+    names, scores = read_score_table(table)
+    assert names == classes
+    assert (scores.timestamps == np.arange(51) * 0.064).all()
+    assert (scores.values.astype(np.float32) == values).all()
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("onset,offset,dog\n0,1,0.5\n1,2,nan", "line 3: dog is 'nan'"),
+        ("onset,offset,dog\n0,1,0.5\n2,3,0.5", "line 2: .* the next begins"),
+        ("onset,offset,dog,dog\n0,1,0.5,0.5", "two columns are named dog"),
+        ("onset,offset,dog\n", "holds no scores"),
+    ],
+)
+def test_a_broken_score_table_is_refused(text, message, table):
+    table.write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_score_table(table)

@@ -1,0 +1,68 @@
+import pytest
+import torch
+
+from cmt_plugin import FrameGrid
+from cmt_plugin.nnet.augment import (
+    FilterAugment,
+    MelBatch,
+    Mixup,
+    TimeMask,
+    TimeShift,
+)
+
+GRID = FrameGrid(100, 10, 2, 4.0)
+
+
+def labelled_by_its_own_energy():
+    """Band k is 1 above its floor exactly where class k is active."""
+    frames = (torch.rand(9, 20, 3) > 0.5).float()
+    frames[:, 0] = 0
+    frames[1, 10:] = 0
+    mels = 1 + torch.cat([frames.repeat_interleave(2, 1), frames[:, :1]], 1)
+    n_samples = torch.tensor([400, 200, *[400] * 7])
+    tags = frames.mean(1)
+    return MelBatch(mels, n_samples, frames, tags, slice(0, 3), slice(3, 6))
+
+
+@pytest.mark.parametrize(
+    "augment", [Mixup(1, 5.0), TimeShift(GRID, 7), TimeMask(GRID, 7)]
+)
+def test_labels_follow_the_audio(augment):
+    before = labelled_by_its_own_energy()
+    untouched = before.mels.clone()
+    after = augment(before)
+    assert torch.equal(before.mels, untouched)
+    assert not torch.equal(after.mels, untouched)
+    torch.testing.assert_close(after.mels[:, :40:2] - 1, after.frame_targets)
+
+
+def test_mixup_stays_within_each_labelled_stream():
+    batch = labelled_by_its_own_energy()
+    mixed = Mixup(1, 5.0)(batch)
+    for rows in batch.strong, batch.weak:
+        torch.testing.assert_close(
+            mixed.mels[rows].sum(0), batch.mels[rows].sum(0)
+        )
+    torch.testing.assert_close(mixed.clip_targets, mixed.frame_targets.mean(1))
+    assert torch.equal(mixed.mels[6:], batch.mels[6:])
+
+
+def test_a_shift_moves_nothing_into_the_padding():
+    batch = labelled_by_its_own_energy()
+    for _ in range(10):
+        assert not TimeShift(GRID, 7)(batch).frame_targets[1, 10:].any()
+
+
+@pytest.mark.parametrize("kind", [TimeShift, TimeMask])
+def test_unlabelled_clips_can_be_left_as_they_are(kind):
+    batch = labelled_by_its_own_energy()
+    after = kind(GRID, 7, labeled_only=True)(batch)
+    assert torch.equal(after.mels[6:], batch.mels[6:])
+    assert not torch.equal(after.mels[:6], batch.mels[:6])
+
+
+def test_filter_augment_draws_two_to_five_ranges_within_its_gains():
+    decibels = 20 * FilterAugment()(torch.ones(500, 1, 64))[:, 0].log10()
+    n_ranges = (decibels.diff() != 0).sum(1) + 1
+    assert n_ranges.unique().tolist() == [2, 3, 4, 5]
+    assert -4.501 < decibels.min() < -4.4 and 5.9 < decibels.max() < 6.001

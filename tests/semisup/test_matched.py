@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from scipy.ndimage import median_filter
+
+from cmt_plugin import MatchedPseudoLabeler, Prediction, TrainingSummary
+from cmt_plugin.semisup.matched import MatchedThreshold
+
+CLIP_SHARES = torch.tensor([0.2, 0.5, 0.8])
+FRAME_SHARES = torch.tensor([0.05, 0.1, 0.3])
+
+
+def labeler(median_frames=1, frame_shares=FRAME_SHARES):
+    made = MatchedPseudoLabeler(median_frames)
+    made.adapt_to(TrainingSummary(CLIP_SHARES, frame_shares))
+    return made
+
+
+def timid_teacher(n_clips=2000):
+    return Prediction(
+        torch.rand(n_clips, 3) / 3, torch.rand(n_clips, 20, 3) / 3
+    )
+
+
+def test_thresholds_are_the_quantiles_of_fading_batches():
+    threshold = MatchedThreshold(CLIP_SHARES, memory=2)
+    old, new = torch.rand(4000, 3) / 2, torch.rand(4000, 3)
+    threshold(old, torch.tensor(True))
+    found = threshold(new, torch.tensor(True))
+    # With a memory of 2, the newer batch counts twice as much.
+    scores = torch.cat([old, new, new]).numpy()
+    expected = [np.quantile(s, 1 - p) for s, p in zip(scores.T, CLIP_SHARES)]
+    assert found.tolist() == pytest.approx(expected, abs=0.015)
+
+
+def test_classes_become_as_frequent_as_in_the_labels_despite_padding():
+    labels = labeler()(timid_teacher(), torch.full((2000,), 0.5))
+    assert torch.allclose(labels.clip.mean(0), CLIP_SHARES, atol=0.03)
+    real = labels.frame[:, :10]
+    assert torch.allclose(real.mean((0, 1)), FRAME_SHARES, atol=0.03)
+    assert not labels.frame[:, 10:].any()
+    assert labels.frame_weight[:, :10].all()
+    assert not labels.frame_weight[:, 10:].any()
+
+
+def test_frames_are_gated_and_then_median_filtered():
+    teacher = timid_teacher(50)
+    rough, smooth = labeler(1)(teacher), labeler(5)(teacher)
+    assert (rough.frame <= rough.clip[:, None]).all()
+    expected = median_filter(rough.frame.numpy(), (1, 5, 1))
+    assert expected.any() and (smooth.frame.numpy() == expected).all()
+
+
+def test_without_frame_labels_the_frame_threshold_is_a_half():
+    frame = torch.rand(4, 20, 3)
+    labels = labeler(frame_shares=None)(Prediction(frame=frame))
+    assert torch.equal(labels.frame.bool(), frame > 0.5)
+
+
+def test_evaluation_uses_the_saved_thresholds_and_leaves_them():
+    trained, restored = labeler(), labeler().eval()
+    teacher = timid_teacher()
+    expected = trained(teacher)
+    restored.load_state_dict(trained.state_dict())
+    restored(Prediction(torch.ones(9000, 3), torch.ones(9000, 20, 3)))
+    assert torch.equal(restored(teacher).frame, expected.frame)
+
+
+def test_it_asks_for_the_frequencies():
+    with pytest.raises(ValueError, match="adapt_to"):
+        MatchedPseudoLabeler()(timid_teacher(2))

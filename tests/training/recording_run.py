@@ -1,0 +1,44 @@
+"""Runs the recipe, spoils one process's batch, and saves what each saw."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from cmt_plugin.training.brain import SEDBrain
+
+folder, recipe_folder, *arguments = sys.argv[1:]
+sys.path.insert(0, recipe_folder)
+import train  # noqa: E402
+
+rank = int(os.environ["RANK"])
+record = {"batches": [], "preparations": 0}
+prepare = train.prepare
+
+
+def counted_prepare(experiment):
+    record["preparations"] += 1
+    return prepare(experiment)
+
+
+class RecordingBrain(SEDBrain):
+    def fit_batch(self, batch):
+        record["batches"].append(batch["position"].tolist())
+        if rank == 1 and len(record["batches"]) == 3:
+            batch["sig"][0] = torch.nan
+        loss = super().fit_batch(batch)
+        record["steps"] = self.optimizer_step
+        teacher = self.networks.get("teacher", torch.nn.Identity())
+        record["teacher"] = [p.clone() for p in teacher.parameters()]
+        record["method"] = [b.clone() for b in self.method.buffers()]
+        return loss
+
+    def score(self, loader):
+        record["scored"] = {window.recording.id for window in loader.windows}
+        return super().score(loader)
+
+
+train.SEDBrain, train.prepare = RecordingBrain, counted_prepare
+train.main(arguments)
+torch.save(record, Path(folder) / f"rank{rank}.pt")
