@@ -64,7 +64,7 @@ def weak_labels(table: Table) -> dict[str, list[str]]:
     spills = table.delimiter == "," and labels == len(table.columns) - 1
     if not spills:
         table.refuse_extra_cells()
-    classes = defaultdict(set)
+    classes: dict[str, set[str]] = defaultdict(set)
     for row in table.rows:
         cell = ",".join(row.cells[labels : None if spills else labels + 1])
         if ";" in cell or cell.startswith("['"):

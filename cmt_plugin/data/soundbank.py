@@ -40,7 +40,8 @@ def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
     """
     table = folder / "meta" / "esc50.csv"
     listed = _esc50(table) if table.exists() else _class_folders(folder)
-    sounds, heard = [], set()
+    sounds = []
+    heard: set[str] = set()
     for path, label, fold in listed:
         try:
             stretches = _usable_stretches(path, sample_rate, heard)

@@ -113,7 +113,7 @@ def evaluate_tags(
     notes.append("The reference has no times, so the event metrics are null.")
     found, said, true = (dict.fromkeys(present, 0) for _ in range(3))
     for clip, values in clip_scores.items():
-        tags = {classes[k] for k in np.flatnonzero(values > THRESHOLD)}
+        tags = {c for c, value in zip(classes, values) if value > THRESHOLD}
         for label in tags & said.keys():
             said[label] += 1
         for label in reference[clip]:

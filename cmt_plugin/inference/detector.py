@@ -50,7 +50,7 @@ class SoundEventDetector(Pretrained):
         """
         if isinstance(source, str | Path):
             is_path = isinstance(source, Path) or Path(source).exists()
-            if is_path or not _REMOTE_SOURCE.fullmatch(source):
+            if is_path or not _REMOTE_SOURCE.fullmatch(str(source)):
                 _require_files(Path(source), hparams_file, "model.ckpt")
             source = str(source)
         shared = kwargs.keys() & {"savedir", "local_strategy", "fetch_config"}

@@ -136,7 +136,8 @@ class _Dumper(yaml.SafeDumper):
 
 def _import_path(factory: Any) -> str:
     """Prefers public names, which outlive a move between modules."""
+    name = factory.__qualname__
     for package in cmt_plugin, nn:
-        if getattr(package, factory.__name__, None) is factory:
-            return f"{package.__name__}.{factory.__name__}"
-    return f"{factory.__module__}.{factory.__qualname__}"
+        if getattr(package, name, None) is factory:
+            return f"{package.__name__}.{name}"
+    return f"{factory.__module__}.{name}"

@@ -101,10 +101,8 @@ class CRNN(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(2 * rnn_size, n_classes)
-        with torch.no_grad():
-            self.classifier.bias += torch.tensor(initial_probability).logit(
-                1e-6
-            )
+        log_odds = torch.tensor(initial_probability).logit(eps=1e-6)
+        self.classifier.bias.data.add_(log_odds)
         self.attention = nn.Linear(2 * rnn_size, n_classes)
 
     def forward(

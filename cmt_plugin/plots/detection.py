@@ -92,6 +92,8 @@ def _label_time(axes: Axes, duration: float) -> None:
         unit = "hours:minutes:seconds"
         step = next(s for s in _TICK_SECONDS if duration <= 12 * s)
         axes.xaxis.set_major_locator(MultipleLocator(step))
-        axes.xaxis.set_major_formatter(lambda t, _: timedelta(seconds=round(t)))
+        axes.xaxis.set_major_formatter(
+            lambda t, _: str(timedelta(seconds=round(t)))
+        )
     axes.set_xlim(0, duration)
     axes.set_xlabel(f"{unit}; bars are events, and shading is the score")

@@ -1,7 +1,6 @@
 """The median filter of equation 4, as a running count."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +31,7 @@ class BinaryMedianFilter(nn.Module):
         super().__init__()
         lengths = torch.as_tensor(median_frames)
         if lengths.dim() > 1 or not all(
-            isinstance(length, Integral) and int(length) % 2 and length > 0
+            isinstance(length, int) and length % 2 and length > 0
             for length in lengths.flatten().tolist()
         ):
             raise ValueError(

@@ -130,11 +130,11 @@ class ScoringLoader(DataLoader):
             windows = scoring_windows([recordings[index]], grid)
             self.windows += windows
             self.owners += [index] * len(windows)
-        super().__init__(
-            window_dataset(self.windows, grid, classes) if self.windows else [],
-            batch_size,
-            **_loading_options(num_workers),
+        # A process may have no recording, and SpeechBrain no empty dataset.
+        dataset: Any = self.windows and window_dataset(
+            self.windows, grid, classes
         )
+        super().__init__(dataset, batch_size, **_loading_options(num_workers))
 
 
 def _loading_options(num_workers: int | None) -> dict[str, Any]:

@@ -67,6 +67,8 @@ def build_brain(experiment: Experiment, corpus: Corpus) -> SEDBrain:
     """Builds the loaders, and all that needs the classes."""
     hparams, classes = experiment.hparams, corpus.classes
     method = hparams["chosen_method"]
+    if hparams["keep_freed_memory"]:
+        keep_freed_memory()
     train_set = TrainingLoader(
         corpus,
         hparams["grid"],
@@ -126,8 +128,6 @@ def main(arguments: list[str]) -> None:
     corpus = on_main_process(prepare, experiment)
     if hparams["prepare_only"]:
         return
-    if hparams["keep_freed_memory"]:
-        keep_freed_memory()
     brain = build_brain(experiment, corpus)
     brain.fit(hparams["epoch_counter"], brain.train_set, brain.valid_set)
     test_set = scoring_set(hparams, corpus, corpus.splits[corpus.scored_split])
