@@ -1,6 +1,5 @@
 """Scoring any system's saved output against a reference table."""
 
-import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +14,7 @@ from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.metrics import Evaluation, evaluate
 from cmt_plugin.events import Event, clip_id, clip_to, merge_overlaps
 from cmt_plugin.scores import Scores
+from cmt_plugin.text import plain_name
 
 T = TypeVar("T")
 
@@ -37,6 +37,7 @@ def evaluate_score_folder(
         )
     clips = sorted(reference.keys() & paths.keys())
     classes, scores = _read_scores({clip: paths[clip] for clip in clips})
+    classes = _as_in_reference(classes, reference)
     durations = {clip: scores[clip].timestamps[-1] for clip in clips}
     if durations_table:
         durations = _read_durations(durations_table, clips)
@@ -108,7 +109,7 @@ def _by_clip(by_name: Mapping[str, T], source: Path) -> dict[str, T]:
 def _score_files(folder: Path, reference: Collection[str]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for file in list_files(folder, frozenset([".tsv", ".csv"])):
-        stem = unicodedata.normalize("NFC", file.rpartition(".")[0])
+        stem = plain_name(file.rpartition(".")[0])
         clip = stem if stem in reference else clip_id(stem)
         if paths.setdefault(clip, folder / file) != folder / file:
             raise InputError(f"{paths[clip]} and {file} score the same clip.")
@@ -131,6 +132,17 @@ def _read_scores(
                 f"{first_few(odd)}."
             )
     return expected, scores
+
+
+def _as_in_reference(
+    columns: list[str], reference: Mapping[str, list[Event]]
+) -> list[str]:
+    """Headers may be in any case, unless case is all that parts two classes."""
+    labels = {event.label for events in reference.values() for event in events}
+    spelling = {label.casefold(): label for label in labels}
+    names = [spelling.get(column.casefold(), column) for column in columns]
+    is_clear = len(spelling) == len(labels) and len(set(names)) == len(names)
+    return names if is_clear else columns
 
 
 def _unscored(

@@ -1,6 +1,23 @@
-"""Tables for the terminal."""
+"""Users' text: comparing names, and printing tables."""
 
+import io
+import sys
+import unicodedata
 from collections.abc import Sequence
+
+
+def plain_name(name: str) -> str:
+    """Removes differences that no one can see.
+
+    macOS writes "ü" as two characters, and pasted text has no-break spaces.
+    """
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def print_in_utf8() -> None:
+    """For entry points: results are UTF-8, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def format_table(rows: Sequence[Sequence[object]]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from cmt_plugin.cli import detect, evaluate, mix, train
 from cmt_plugin.errors import exit_on_input_error
+from cmt_plugin.text import print_in_utf8
 
 _COMMANDS = {"train": train, "mix": mix, "detect": detect, "evaluate": evaluate}
 
@@ -30,5 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(
         sys.argv[1:] if arguments is None else arguments
     )
+    print_in_utf8()
     with exit_on_input_error():
         _COMMANDS[options.command].run(options)

@@ -1,12 +1,12 @@
 """Finding audio files under a folder, and the one that a table's row means."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
+from cmt_plugin.text import plain_name
 
 MAX_FILES = 2_000_000
 
@@ -58,7 +58,7 @@ class AudioFolder:
         self.by_path = defaultdict(list)
         self.by_name = defaultdict(list)
         for file in self.files:
-            key = unicodedata.normalize("NFC", clip_id(file))
+            key = plain_name(clip_id(file))
             self.by_path[key].append(file)
             self.by_name[key.rpartition("/")[2]].append(file)
 
@@ -66,7 +66,7 @@ class AudioFolder:
         """The real path of the named file, or None if it is missing."""
         path = os.path.join(self.folder, name)
         if not os.path.isfile(path):
-            key = clip_id(name)
+            key = plain_name(clip_id(name))
             matches = self.by_path.get(key) or self.by_name.get(key)
             if not matches:
                 return None

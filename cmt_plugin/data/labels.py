@@ -1,6 +1,5 @@
 """What DCASE's tables mean: strong labels, weak labels, names and durations."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from cmt_plugin.data.tables import Row, Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
 from cmt_plugin.files import write_tsv
+from cmt_plugin.text import plain_name
 
 STRONG_COLUMNS = ("filename", "onset", "offset", "event_label")
 WEAK_COLUMNS = ("filename", "event_labels")
@@ -123,5 +123,4 @@ def _filename(table: Table, row: Row, column: int) -> str:
 def _text(table: Table, row: Row, cell: str) -> str:
     if "\n" in cell:
         raise table.error(row.line, "a quoted name runs over several lines.")
-    # macOS writes "ü" as two characters, and other systems as one.
-    return unicodedata.normalize("NFC", cell)
+    return plain_name(cell)

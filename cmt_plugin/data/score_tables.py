@@ -1,7 +1,6 @@
 """One clip's scores as a table, in sed_scores_eval's format."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +11,10 @@ from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import write_tsv
 from cmt_plugin.scores import Scores
+from cmt_plugin.text import plain_name
 
 _INDEX_COLUMN = re.compile(r"(Unnamed: \d+)?")
+_SCORE_LIKE = re.compile(r"^([-+.,]*\d|-?inf$|nan$)", re.I | re.M)
 _ROUNDING_SECONDS = 1e-4
 
 
@@ -36,9 +37,9 @@ def read_score_table(path: Path) -> tuple[list[str], Scores]:
     # The first of each, since a class may be called "onset" too.
     times = [table.columns.index("onset"), table.columns.index("offset")]
     named = sorted(
-        (unicodedata.normalize("NFC", name), column)
+        (plain_name(name), column)
         for column, name in enumerate(table.header)
-        if column not in times and not _INDEX_COLUMN.fullmatch(name)
+        if column not in times and _holds_scores(table, column)
     )
     classes = [name for name, _ in named]
     if not (classes and table.rows):
@@ -60,3 +61,10 @@ def read_score_table(path: Path) -> tuple[list[str], Scores]:
             "the next begins.",
         )
     return classes, Scores(edges, numbers[order, 2:])
+
+
+def _holds_scores(table: Table, column: int) -> bool:
+    """False for an index and for remarks; true for scores, even broken ones."""
+    cells = "\n".join(row.cells[column] for row in table.rows)
+    is_index = _INDEX_COLUMN.fullmatch(table.header[column])
+    return not is_index and bool(_SCORE_LIKE.search(cells) or not cells.strip())

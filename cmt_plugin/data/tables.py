@@ -26,8 +26,8 @@ class Row(NamedTuple):
 class Table:
     """A UTF-8 table with a header, separated by tabs, semicolons or commas.
 
-    Titles above the header, blank rows and repeats of the header are skipped.
-    Cells stay text until ``numbers`` is asked for them.
+    Titles above the header, blank rows, code fences and repeats of the header
+    are skipped. Cells stay text until ``numbers`` is asked for them.
 
     Arguments
     ---------
@@ -133,7 +133,7 @@ class Table:
         line = self.header_line + 1
         try:
             for cells in map(_trim, reader):
-                if cells and cells != self.header:
+                if cells not in ([], ["```"], self.header):
                     missing = len(self.columns) - len(cells)
                     yield Row(line, cells + [""] * missing)
                 line = self.header_line + reader.line_num + 1

@@ -21,6 +21,7 @@ from cmt_plugin.data.report import preparation_report
 from cmt_plugin.errors import exit_on_input_error
 from cmt_plugin.evaluation.postprocessing import median_filters
 from cmt_plugin.inference.model_folder import write_model_folder
+from cmt_plugin.text import print_in_utf8
 from cmt_plugin.training.brain import SEDBrain
 from cmt_plugin.training.experiment import Experiment
 from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
@@ -136,5 +137,6 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    print_in_utf8()
     with exit_on_input_error():
         main(sys.argv[1:])

@@ -65,7 +65,7 @@ def test_scores_are_not_smoothed_and_lone_clips_are_reported(
 ):
     (tmp_path / "scores").mkdir()
     for name in "a.1.tsv", "stranger.csv":
-        text = "Dog;onset;offset\n0;0;1\n0,9;1;2\n0;2;3\n".replace("Dog", "dog")
+        text = "DOG;Onset;offset;remark\n0;0;1;\n0,9;1;2;loud\n0;2;3;\n"
         (tmp_path / "scores" / name).write_text(text)
     main(
         ["evaluate", f"--reference={reference}", f"--scores={tmp_path}/scores"]

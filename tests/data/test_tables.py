@@ -101,6 +101,13 @@ def test_another_encoding_is_told_how_to_save(encoding, table):
         labels.open_labels(table)
 
 
+def test_invisible_differences_do_not_make_another_class(table):
+    rows = "a\t1\t2\tgr\xfcner Specht\na\t3\t4\tgru\u0308ner\xa0Specht"
+    table.write_text(HEADER + rows, encoding="utf-8")
+    first, second = labels.strong_labels(labels.open_labels(table))["a"]
+    assert first.label == second.label == "grüner Specht"
+
+
 def test_a_duration_table_is_not_taken_for_labels(table):
     table.write_text("filename\tduration\na.wav\t10.0\n")
     with pytest.raises(InputError, match="holds durations, not labels"):
