@@ -76,7 +76,8 @@ class AudioCache:
 
     def resampled(self, path: str, probed: Probe, sample_rate: int) -> str:
         """A mono float copy at this rate, named by its content and the rate."""
-        copy = self.folder / "audio" / f"{probed.digest}-{sample_rate}.w64"
+        # With an audio suffix, it could later be found as an unlabelled clip.
+        copy = self.folder / "audio" / f"{probed.digest}-{sample_rate}.cached"
         if not copy.exists():
             n_samples = count_samples(probed.duration, sample_rate)
             with atomic_file(copy) as scratch:

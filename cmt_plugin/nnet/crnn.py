@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from cmt_plugin.errors import InputError
 from cmt_plugin.nnet.block import GatedBlock
 from cmt_plugin.semisup.prediction import Prediction, real_frames
 
@@ -70,16 +71,16 @@ class CRNN(nn.Module):
         super().__init__()
         n_bands = n_mels // math.prod(frequency_pooling)
         if not len(channels) == len(time_pooling) == len(frequency_pooling):
-            raise ValueError(
+            raise InputError(
                 "channels, time_pooling and frequency_pooling need one value "
                 "for each block."
             )
         if n_bands == 0:
-            raise ValueError(
+            raise InputError(
                 f"frequency_pooling leaves none of {n_mels} bands."
             )
         if not 0 <= dropout < 1:
-            raise ValueError(f"dropout must be from 0 to below 1: {dropout}.")
+            raise InputError(f"dropout must be from 0 to below 1: {dropout}.")
 
         convolutions = [plain_convolution(1, channels[0])]
         convolutions += map(convolution, channels, channels[1:])

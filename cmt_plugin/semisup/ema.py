@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from cmt_plugin.errors import InputError
+
 
 class ExponentialMovingAverage:
     """Keeps a teacher's weights at a moving average of a student's.
@@ -33,9 +35,9 @@ class ExponentialMovingAverage:
         self, student: nn.Module, teacher: nn.Module, decay: float = 0.999
     ) -> None:
         if not 0 <= decay <= 1:
-            raise ValueError(f"The EMA decay must be 0 to 1, not {decay}.")
+            raise InputError(f"The EMA decay must be 0 to 1, not {decay}.")
         if set(student.parameters()) & set(teacher.parameters()):
-            raise ValueError(
+            raise InputError(
                 "The teacher is the student, or shares weights with it. In "
                 "YAML, build the teacher with !copy, not !ref."
             )

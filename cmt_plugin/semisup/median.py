@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from cmt_plugin.errors import InputError
+
 
 class BinaryMedianFilter(nn.Module):
     """Median-filters binary signals along time, with a length per class.
@@ -34,7 +36,7 @@ class BinaryMedianFilter(nn.Module):
             isinstance(length, int) and length % 2 and length > 0
             for length in lengths.flatten().tolist()
         ):
-            raise ValueError(
+            raise InputError(
                 "median_frames must be a positive odd integer, or one for "
                 f"each class, not {median_frames}."
             )
@@ -44,7 +46,7 @@ class BinaryMedianFilter(nn.Module):
         """Filters [B, T, K] booleans whose clips have [B] real frames."""
         _, n_frames, n_classes = active.shape
         if self.reach.dim() and len(self.reach) != n_classes:
-            raise ValueError(
+            raise InputError(
                 f"median_frames has {len(self.reach)} lengths, but the frame "
                 f"output {list(active.shape)}, read as [batch, frames, "
                 f"classes], has {n_classes} classes."

@@ -58,8 +58,12 @@ def load_hparams(path: Path, overrides: dict[str, str]) -> dict[str, Any]:
         default, value = defaults[name], hparams[name]
         if isinstance(default, bool) and not isinstance(value, bool):
             raise InputError(f"--{name} takes True or False, not {text}.")
-        if type(default) in (int, float) and not _is_amount(value):
+        if type(default) is float and not _is_amount(value, int, float):
             raise InputError(f"--{name} takes a number from 0 up, not {text}.")
+        # Filter lengths may be one number or one for each class.
+        values = value if isinstance(value, list) else [value]
+        if type(default) is int and not all(_is_amount(v, int) for v in values):
+            raise InputError(f"--{name} takes whole numbers, not {text}.")
     return _with_paths(hparams)
 
 
@@ -82,9 +86,8 @@ def _load(path: Path, overrides: dict[str, str]) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _is_amount(value: Any) -> bool:
-    values = value if isinstance(value, list) else [value]
-    return all(type(v) in (int, float) and v >= 0 for v in values)
+def _is_amount(value: Any, *kinds: type) -> bool:
+    return type(value) in kinds and value >= 0
 
 
 def _overrides(words: Sequence[str]) -> dict[str, str]:
@@ -105,8 +108,10 @@ def _yaml_text(name: str, parts: list[str]) -> str:
         return " ".join(parts) if parts else "True"
     if len(parts) != 1 or not parts[0]:
         raise InputError(f"--{name} takes one path; quote it if it has spaces.")
-    # As a plain string, HyperPyYAML would read "<a>" or "1-2" in it.
-    return f"!new:pathlib.Path [{json.dumps(parts[0], ensure_ascii=False)}]"
+    # As a plain string, HyperPyYAML would read "<a>" or "1-2" in it; and "(a)"
+    # would be a tuple, even in quotes, without the slash that Path drops.
+    text = parts[0] + "/" * parts[0].endswith(")")
+    return f"!new:pathlib.Path [{json.dumps(text, ensure_ascii=False)}]"
 
 
 def _completed(run_opts: RunOptions) -> RunOptions:

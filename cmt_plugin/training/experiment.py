@@ -23,6 +23,7 @@ from cmt_plugin.training.resume import (
 )
 
 _LOG_CONFIG = Path(__file__).with_name("log-config.yaml")
+_REPLACED = ("model", "scores", "train.py", Path(__file__).name)
 
 
 class Experiment:
@@ -76,15 +77,20 @@ class Experiment:
                 f"--debug would overwrite the results in {self.folder}. "
                 "Choose a new --output_folder."
             )
+        record = self.folder / "settings.json"
+        taken = [n for n in _REPLACED if (self.folder / n).exists()]
+        if taken and not (resuming or record.exists()):
+            raise InputError(
+                f"{self.folder} is not a run's folder, and a run would replace "
+                f"its {taken[0]}. Choose a new --output_folder."
+            )
         settings = binding_settings(self.hparams, self.overrides, corpus)
         if not options.test_only:
             settings[PROCESSES] = process_count()
             settings["grad_accumulation_factor"] = (
                 options.grad_accumulation_factor
             )
-        corpus.notes += check_settings(
-            self.folder / "settings.json", settings, resuming
-        )
+        corpus.notes += check_settings(record, settings, resuming)
         sb.create_experiment_directory(
             self.folder,
             self.hparams_file,

@@ -123,6 +123,8 @@ class ScoringLoader(DataLoader):
         batch_size: int,
         num_workers: int | None = None,
     ) -> None:
+        if batch_size < 1:
+            raise InputError("eval_batch_size must be at least 1.")
         self.recordings, self.classes, self.grid = recordings, classes, grid
         self.windows: list[Window] = []
         self.owners: list[int] = []
@@ -140,6 +142,8 @@ class ScoringLoader(DataLoader):
 def _loading_options(num_workers: int | None) -> dict[str, Any]:
     if num_workers is None:
         num_workers = min((os.cpu_count() or 1) // (2 * process_count()), 4)
+    if not (isinstance(num_workers, int) and num_workers >= 0):
+        raise InputError(f"num_workers must be a whole number: {num_workers}.")
     return {"num_workers": num_workers, "pin_memory": torch.cuda.is_available()}
 
 

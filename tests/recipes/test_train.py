@@ -131,6 +131,8 @@ def test_runaway_pseudo_labels_raise_a_warning(own, finished, tmp_path):
         ({"strong_real": "no"}, "takes True or False"),
         ({"lr": "fast"}, "--lr takes a number"),
         ({"pseudo_label_median_frames": 4}, "odd"),
+        ({"time_shift": 1.5}, "takes whole numbers"),
+        ({"data_folder": "(1, 2)"}, r"\(1, 2\): no such folder"),
         ({"precision": "fp16"}, "fp16 needs a GPU"),
     ],
 )

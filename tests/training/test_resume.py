@@ -157,6 +157,12 @@ def test_debugging_does_not_overwrite_a_real_run(started, own):
         runs.run(started, "--debug", **own)
 
 
+def test_a_users_own_model_folder_is_not_replaced(own, tmp_path):
+    (tmp_path / "model").mkdir()
+    with pytest.raises(InputError, match="would replace its model"):
+        runs.run(tmp_path, **own)
+
+
 def test_a_damaged_checkpoint_is_named(started, own):
     [weights] = started.glob("save/CKPT*/teacher.ckpt")
     weights.write_bytes(weights.read_bytes()[:500])

@@ -136,8 +136,10 @@ grid: !new:cmt_plugin.FrameGrid
 # ############################### Augmentation ###############################
 
 # Shares of batches and of clips, then lengths in frames. 0 turns one off.
-mixup: !apply:cmt_plugin.choose [!ref <preset>, {full: 0.5, small: 0}]
-filter_augment: !apply:cmt_plugin.choose [!ref <preset>, {full: 0, small: 1}]
+mixup: !apply:cmt_plugin.choose [!ref <preset>, {full: 0.5, small: 0.0}]
+filter_augment: !apply:cmt_plugin.choose
+  - !ref <preset>
+  - {full: 0.0, small: 1.0}
 time_shift: !apply:cmt_plugin.choose [!ref <preset>, {full: 0, small: 78}]
 time_mask: 0
 # A stored frame target fits only the clip as it was.
