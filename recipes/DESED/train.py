@@ -13,8 +13,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from desed_prepare import prepare_desed
-
 from cmt_plugin.allocator import keep_freed_memory
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.report import preparation_report
@@ -28,6 +26,7 @@ from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
 from cmt_plugin.training.main_process import on_main_process
 from cmt_plugin.training.monitor import PseudoLabelMonitor
 from cmt_plugin.training.results import choose_export, write_results
+from desed_prepare import prepare_desed
 
 
 def prepare(experiment: Experiment) -> Corpus:

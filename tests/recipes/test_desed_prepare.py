@@ -3,12 +3,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from desed_prepare import prepare_desed
 from scipy.io import wavfile
 
 from cmt_plugin import FrameGrid, InputError
 from cmt_plugin.data.layout import DESED_LAYOUT
 from cmt_plugin.files import write_tsv
+from desed_prepare import prepare_desed
 from tests.corpora import STRONG_HEADER, write_audio
 
 GRID = FrameGrid(16000, 256, 4, 10.0)
