@@ -53,6 +53,7 @@ def method_seconds(brain: Any, batch: dict) -> float:
 
     def work() -> None:
         """All of a step that is neither features, networks nor optimiser."""
+        outputs.losses.clear()
         loss = brain.compute_objectives(outputs, batch, sb.Stage.TRAIN)
         loss.backward()
         brain.on_fit_batch_end(batch, outputs, loss, should_step=True)

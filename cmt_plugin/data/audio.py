@@ -65,7 +65,10 @@ class AudioFile(soundfile.SoundFile):
             if not np.isfinite(block).all():
                 raise AudioError(self.path, "non-finite samples")
             n_frames -= len(block)
-            yield np.einsum("fc,c->f", block, weights)
+            is_mono = self.channels == 1
+            yield (
+                block[:, 0] if is_mono else np.einsum("fc,c->f", block, weights)
+            )
 
     def skip(self, n_frames: int) -> None:
         """Moves forward, exactly."""
