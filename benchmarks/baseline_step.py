@@ -1,5 +1,6 @@
 """Times the DCASE 2023 baseline's own training step, from a checkout of it.
 
+Check out commit f7dc296, its state in 2023.
 Its trainer, network and configuration run unchanged. Lightning, and libraries
 that only its evaluation uses, are replaced by blanks, which can only help it.
 """
@@ -74,7 +75,7 @@ def main() -> None:
 
     def step() -> None:
         """The calls that Lightning makes, in its order."""
-        loss = trainer.training_step((audio, labels.clone(), None, None), 0)
+        loss = trainer.training_step((audio, labels.clone(), None), 0)
         trainer.on_before_zero_grad()
         trainer.opt.zero_grad()
         loss.backward()

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cmt_plugin import (
+    ClassFilter,
     ConfidentConsistencyLoss,
     MatchedPseudoLabeler,
     Method,
@@ -45,10 +47,27 @@ class OneClassAtATime(MatchedPseudoLabeler):
 
     def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
         """Labels a batch."""
-        around = _running_mean(teacher.frame, 15)
-        standing = around / around.amax(2, keepdim=True).clamp(min=1e-6)
-        frame = teacher.frame * standing.square()
+        return super().forward(_favour_leaders(teacher), lengths)
+
+
+class ChangePointBoxes(MatchedPseudoLabeler):
+    """Whole boxes pass the threshold or fail it, instead of single frames."""
+
+    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
+        """Labels a batch."""
+        boxes = ClassFilter(median_frames=1, box_frames=6, box_margin=3.0)
+        curves = teacher.frame.mT.flatten(0, 1).cpu().numpy()
+        boxed = torch.from_numpy(np.stack([boxes(c, c) for c in curves]))
+        frame = boxed.view_as(teacher.frame.mT).mT.to(teacher.frame)
         return super().forward(teacher._replace(frame=frame), lengths)
+
+
+class OneBoxAtATime(ChangePointBoxes):
+    """Boxes, from scores in which the leading class has pushed others down."""
+
+    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
+        """Labels a batch."""
+        return super().forward(_favour_leaders(teacher), lengths)
 
 
 class PlusSquaredDifference(ConfidentConsistencyLoss):
@@ -80,6 +99,8 @@ IDEAS = {
     "confidence_weights": (ConfidentConsistencyLoss, WithConfidenceWeights),
     "without_edges": (ConfidentConsistencyLoss, WithoutEdges),
     "one_class_at_a_time": (ConfidentConsistencyLoss, OneClassAtATime),
+    "boxes": (ConfidentConsistencyLoss, ChangePointBoxes),
+    "one_box_at_a_time": (ConfidentConsistencyLoss, OneBoxAtATime),
     "plus_squared_difference": (PlusSquaredDifference, MatchedPseudoLabeler),
     "frames_only": (FramesOnly, MatchedPseudoLabeler),
 }
@@ -89,6 +110,12 @@ def method(idea: str, targets: Any, weight: float) -> Method:
     """What the recipe's chosen_method becomes for an idea."""
     loss, labeler = IDEAS[idea]
     return Method(targets, loss(labeler()), weight)
+
+
+def _favour_leaders(teacher: Any) -> Prediction:
+    around = _running_mean(teacher.frame, 15)
+    standing = around / around.amax(2, keepdim=True).clamp(min=1e-6)
+    return teacher._replace(frame=teacher.frame * standing.square())
 
 
 def _running_mean(frames: Tensor, length: int) -> Tensor:
