@@ -4,8 +4,9 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import torch
 from tqdm import tqdm
@@ -93,12 +94,18 @@ class DetectionJob:
 
     def _detect(self) -> Iterator[tuple[str, list[Event]]]:
         layout = "{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]"
+        # On a terminal, the events would otherwise run on from the bar.
+        on_terminal = sys.stdout.isatty()
+        hide_bar: Any = tqdm.external_write_mode if on_terminal else nullcontext
         with tqdm(total=len(self.files), bar_format=layout) as bar:
             for done, (name, path) in enumerate(self.files.items()):
                 try:
-                    yield name, self._detect_file(name, path, bar, done)
+                    events = self._detect_file(name, path, bar, done)
                 except AudioError as error:
                     self._fail(name, error)
+                else:
+                    with hide_bar():
+                        yield name, events
                 bar.update(done + 1 - bar.n)
 
     def _detect_file(
