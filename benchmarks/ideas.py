@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cmt_plugin import (
+    AveragedTeacher,
     ClassFilter,
     ConfidentConsistencyLoss,
     MatchedPseudoLabeler,
@@ -62,12 +63,51 @@ class ChangePointBoxes(MatchedPseudoLabeler):
         return super().forward(teacher._replace(frame=frame), lengths)
 
 
-class OneBoxAtATime(ChangePointBoxes):
-    """Boxes, from scores in which the leading class has pushed others down."""
+class FlatEvents(MatchedPseudoLabeler):
+    """Extents from each clip's own peak, and the mean score as a soft label."""
 
     def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
         """Labels a batch."""
-        return super().forward(_favour_leaders(teacher), lengths)
+        labels: Any = super().forward(teacher, lengths)
+        smooth = _running_mean(teacher.frame, 5)
+        active = smooth > 0.3 * smooth.amax(1, keepdim=True)
+        n_frames = torch.full((len(active), 1), active.shape[1])
+        extent = self.median_filter(active, n_frames).float()
+        level = (extent * teacher.frame).sum(1) / extent.sum(1).clamp(min=1)
+        clip, level = self.levels(teacher.clip, labels.clip, level)
+        return labels._replace(clip=clip, frame=extent * level[:, None])
+
+    def levels(self, clip: Tensor, matched: Tensor, mean: Tensor) -> Any:
+        """The clip's target, and that of the frames inside the extent."""
+        return clip, mean
+
+
+class HardFlatEvents(FlatEvents):
+    """The same extents, for just the classes that pass the clip's threshold."""
+
+    def levels(self, clip: Tensor, matched: Tensor, mean: Tensor) -> Any:
+        """Both are the matched clip label."""
+        return matched, matched
+
+
+class HalfHardFlatEvents(FlatEvents):
+    """Halfway between the soft levels and the hard ones."""
+
+    def levels(self, clip: Tensor, matched: Tensor, mean: Tensor) -> Any:
+        """Each is averaged with the matched clip label."""
+        return (clip + matched) / 2, (mean + matched) / 2
+
+
+class TeacherWithoutDropout(AveragedTeacher):
+    """Its view is still filtered, and it keeps its own BatchNorm."""
+
+    def attach(self, modules: Any) -> dict[str, nn.Module]:
+        """Copies the student, and turns the copy's dropout off."""
+        networks: Any = super().attach(modules)
+        networks["teacher"].dropout.p = 0.0
+        for block in networks["teacher"].blocks:
+            block.dropout = 0.0
+        return networks
 
 
 class PlusSquaredDifference(ConfidentConsistencyLoss):
@@ -100,7 +140,9 @@ IDEAS = {
     "without_edges": (ConfidentConsistencyLoss, WithoutEdges),
     "one_class_at_a_time": (ConfidentConsistencyLoss, OneClassAtATime),
     "boxes": (ConfidentConsistencyLoss, ChangePointBoxes),
-    "one_box_at_a_time": (ConfidentConsistencyLoss, OneBoxAtATime),
+    "flat": (ConfidentConsistencyLoss, FlatEvents),
+    "hard_flat": (ConfidentConsistencyLoss, HardFlatEvents),
+    "half_hard_flat": (ConfidentConsistencyLoss, HalfHardFlatEvents),
     "plus_squared_difference": (PlusSquaredDifference, MatchedPseudoLabeler),
     "frames_only": (FramesOnly, MatchedPseudoLabeler),
 }

@@ -41,8 +41,14 @@ def candidates() -> dict[str, dict[str, Any]]:
             "!ref <averaged_teacher> , !ref <consistency_weight> ]"
         }
     for name, change in changes.items():
-        found[f"cmt_plus-1-{name}"] = found["cmt_plus-1"] | change
-    return found
+        for weight in WEIGHTS["cmt_plus"]:
+            base = f"cmt_plus-{weight}"
+            found[f"{base}-{name}"] = found[base] | change
+    calm = {
+        "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
+        "[!ref <ema_decay> ]"
+    }
+    return found | {f"{name}-calm": s | calm for name, s in found.items()}
 
 
 def main() -> None:
