@@ -15,7 +15,9 @@ from cmt_plugin import (
     MSEConsistencyLoss,
     Prediction,
     PseudoLabels,
+    TrainingSummary,
 )
+from cmt_plugin.semisup.matched import MatchedThreshold
 
 
 class WithConfidenceWeights(MatchedPseudoLabeler):
@@ -98,6 +100,27 @@ class HalfHardFlatEvents(FlatEvents):
         return (clip + matched) / 2, (mean + matched) / 2
 
 
+class WithoutDoubtfulClasses(MatchedPseudoLabeler):
+    """No weight on a clip's classes that score near the clip threshold."""
+
+    def adapt_to(self, summary: TrainingSummary) -> None:
+        """Adds a stricter and a looser threshold."""
+        super().adapt_to(summary)
+        self.strict = MatchedThreshold(0.7 * summary.clip_shares, self.memory)
+        self.loose = MatchedThreshold(1.4 * summary.clip_shares, self.memory)
+
+    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
+        """Labels a batch."""
+        labels: Any = super().forward(teacher, lengths)
+        clip, every = teacher.clip, labels.clip_weight
+        present = clip > self.strict(clip, every)
+        sure = present | (clip <= self.loose(clip, every))
+        return labels._replace(
+            clip_weight=every * sure,
+            frame_weight=labels.frame_weight * sure[:, None],
+        )
+
+
 class TeacherWithoutDropout(AveragedTeacher):
     """Its view is still filtered, and it keeps its own BatchNorm."""
 
@@ -135,7 +158,25 @@ class FramesOnly(ConfidentConsistencyLoss):
         return super().forward(student._replace(clip=None), teacher, lengths)
 
 
+class UnlabeledOnly(nn.Module):
+    """Leaves out the labelled clips that begin a batch of the small preset."""
+
+    def __init__(self, labeler: nn.Module) -> None:
+        super().__init__()
+        self.loss = ConfidentConsistencyLoss(labeler)
+
+    def forward(self, student: Any, teacher: Any, lengths: Any) -> Tensor:
+        """Compares a batch."""
+        rows = slice(-16, None)
+        student, teacher = (
+            Prediction(p.clip[rows], p.frame[rows]) for p in (student, teacher)
+        )
+        return self.loss(student, teacher, lengths[rows])
+
+
 IDEAS = {
+    "without_doubtful": (ConfidentConsistencyLoss, WithoutDoubtfulClasses),
+    "unlabeled_only": (UnlabeledOnly, MatchedPseudoLabeler),
     "confidence_weights": (ConfidentConsistencyLoss, WithConfidenceWeights),
     "without_edges": (ConfidentConsistencyLoss, WithoutEdges),
     "one_class_at_a_time": (ConfidentConsistencyLoss, OneClassAtATime),

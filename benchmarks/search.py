@@ -25,7 +25,11 @@ WEIGHTS = {
 
 
 def candidates() -> dict[str, dict[str, Any]]:
-    """Three weights for each method, then changes to cmt_plus."""
+    """Names such as cmt_plus-1-boxes-calm-long, with their settings.
+
+    After the method and its weight, each part is optional: a change to
+    cmt_plus, a teacher without dropout, and twice the steps.
+    """
     found: dict[str, dict[str, Any]] = {"supervised": {"method": "supervised"}}
     for method, weights in WEIGHTS.items():
         for weight in weights:
@@ -48,14 +52,18 @@ def candidates() -> dict[str, dict[str, Any]]:
         "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
         "[!ref <ema_decay> ]"
     }
-    return found | {f"{name}-calm": s | calm for name, s in found.items()}
+    for suffix, change in ("calm", calm), ("long", {"schedule_epochs": 20}):
+        found |= {f"{name}-{suffix}": s | change for name, s in found.items()}
+    return found
 
 
 def main() -> None:
     """Runs what is missing, and prints each candidate's figures."""
     known = candidates()
     parser = argument_parser(__doc__, "search.json")
-    parser.add_argument("--names", nargs="+", choices=known, default=known)
+    parser.add_argument(
+        "--names", nargs="+", choices=known, default=[], metavar="NAME"
+    )
     parser.add_argument("--folds", nargs="+", type=int, choices=FOLDS)
     options = parser.parse_args()
     runs = [
