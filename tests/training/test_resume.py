@@ -14,10 +14,11 @@ KILLER = """
 import itertools, os, pydoc, sys
 owner, name, fatal, folder, *arguments = sys.argv[1:]
 owner, calls = pydoc.locate(owner), itertools.count(1)
-original = getattr(owner, name)
+original, trainer = getattr(owner, name), os.getpid()
 def deadly(*args, **kwargs):
-    if next(calls) == int(fatal):
-        os.kill(os.getpid(), 9)
+    # Forked loader workers inherit this, and remove folders of their own.
+    if os.getpid() == trainer and next(calls) == int(fatal):
+        os.kill(trainer, 9)
     return original(*args, **kwargs)
 setattr(owner, name, deadly)
 sys.path.insert(0, folder)
