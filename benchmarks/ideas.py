@@ -121,6 +121,24 @@ class WithoutDoubtfulClasses(MatchedPseudoLabeler):
         )
 
 
+class WithoutGate(MatchedPseudoLabeler):
+    """Frames are labelled whatever the clip's label is."""
+
+    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
+        """Labels a batch."""
+        clips = super().forward(teacher._replace(frame=None), lengths)
+        frames = super().forward(teacher._replace(clip=None), lengths)
+        return frames._replace(clip=clips.clip, clip_weight=clips.clip_weight)
+
+
+class FixedThresholds(MatchedPseudoLabeler):
+    """CMT's thresholds of 0.5, with negatives that still count."""
+
+    def adapt_to(self, summary: TrainingSummary) -> None:
+        """Knows no frequency."""
+        super().adapt_to(TrainingSummary(clip_shares=0 * summary.clip_shares))
+
+
 class TeacherWithoutDropout(AveragedTeacher):
     """Its view is still filtered, and it keeps its own BatchNorm."""
 
@@ -175,6 +193,8 @@ class UnlabeledOnly(nn.Module):
 
 
 IDEAS = {
+    "without_gate": (ConfidentConsistencyLoss, WithoutGate),
+    "fixed_thresholds": (ConfidentConsistencyLoss, FixedThresholds),
     "without_doubtful": (ConfidentConsistencyLoss, WithoutDoubtfulClasses),
     "unlabeled_only": (UnlabeledOnly, MatchedPseudoLabeler),
     "confidence_weights": (ConfidentConsistencyLoss, WithConfidenceWeights),
