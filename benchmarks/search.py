@@ -16,7 +16,7 @@ SHORT_RUN = {
     "test_folder": f"{{corpus}}/{DESED_LAYOUT['valid'].audio}",
 }
 WEIGHTS = {
-    "mean_teacher": (2, 8, 32),
+    "mean_teacher": (0.5, 2, 8),
     "cmt_plus": (0.3, 1, 3),
     "cmt": (0.05, 0.2, 0.5),
     "pi_model": (0.5, 2, 8),
@@ -37,6 +37,7 @@ def candidates() -> dict[str, dict[str, Any]]:
             found[f"{method}-{weight}"] = settings
     changes: dict[str, dict[str, Any]] = {
         "no_median_filter": {"pseudo_label_median_frames": 1},
+        "slower_ramp": {"consistency_ramp": 1.0},
         "slower_teacher": {"ema_decay": 0.997},
     }
     for idea in IDEAS:
