@@ -22,13 +22,22 @@ WEIGHTS = {
     "pi_model": (0.5, 2, 8),
     "temporal_ensembling": (0.5, 2, 8),
 }
+FOR_ANY_METHOD: dict[str, dict[str, Any]] = {
+    "calm": {
+        "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
+        "[!ref <ema_decay> ]"
+    },
+    "higher_lr": {"lr": 0.008},
+    "less_dropout": {"dropout": 0.1},
+    "long": {"schedule_epochs": 20},
+}
 
 
 def candidates() -> dict[str, dict[str, Any]]:
     """Names such as cmt_plus-1-boxes-calm-long, with their settings.
 
     After the method and its weight, each part is optional: a change to
-    cmt_plus, a teacher without dropout, and twice the steps.
+    cmt_plus, then those of ``FOR_ANY_METHOD`` in their order.
     """
     found: dict[str, dict[str, Any]] = {"supervised": {"method": "supervised"}}
     for method, weights in WEIGHTS.items():
@@ -49,11 +58,7 @@ def candidates() -> dict[str, dict[str, Any]]:
         for weight in WEIGHTS["cmt_plus"]:
             base = f"cmt_plus-{weight}"
             found[f"{base}-{name}"] = found[base] | change
-    calm = {
-        "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
-        "[!ref <ema_decay> ]"
-    }
-    for suffix, change in ("calm", calm), ("long", {"schedule_epochs": 20}):
+    for suffix, change in FOR_ANY_METHOD.items():
         found |= {f"{name}-{suffix}": s | change for name, s in found.items()}
     return found
 
