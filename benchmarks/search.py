@@ -27,6 +27,7 @@ FOR_ANY_METHOD: dict[str, dict[str, Any]] = {
         "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
         "[!ref <ema_decay> ]"
     },
+    "lower_lr": {"lr": 0.0015},
     "higher_lr": {"lr": 0.008},
     "less_dropout": {"dropout": 0.1},
     "long": {"schedule_epochs": 20},
