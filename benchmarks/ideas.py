@@ -1,4 +1,4 @@
-"""Candidates for cmt_plus, which search.py tries against the shipped one."""
+"""Changes to cmt_plus without its margins, for search.py to try."""
 
 from typing import Any
 
@@ -17,7 +17,6 @@ from cmt_plugin import (
     PseudoLabels,
     TrainingSummary,
 )
-from cmt_plugin.semisup.matched import MatchedThreshold
 
 
 class WithConfidenceWeights(MatchedPseudoLabeler):
@@ -100,27 +99,6 @@ class HalfHardFlatEvents(FlatEvents):
         return (clip + matched) / 2, (mean + matched) / 2
 
 
-class WithoutDoubtfulClasses(MatchedPseudoLabeler):
-    """No weight on a clip's classes that score near the clip threshold."""
-
-    def adapt_to(self, summary: TrainingSummary) -> None:
-        """Adds a stricter and a looser threshold."""
-        super().adapt_to(summary)
-        self.strict = MatchedThreshold(0.7 * summary.clip_shares, self.memory)
-        self.loose = MatchedThreshold(1.4 * summary.clip_shares, self.memory)
-
-    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
-        """Labels a batch."""
-        labels: Any = super().forward(teacher, lengths)
-        clip, every = teacher.clip, labels.clip_weight
-        present = clip > self.strict(clip, every)
-        sure = present | (clip <= self.loose(clip, every))
-        return labels._replace(
-            clip_weight=every * sure,
-            frame_weight=labels.frame_weight * sure[:, None],
-        )
-
-
 class WithoutGate(MatchedPseudoLabeler):
     """Frames are labelled whatever the clip's label is."""
 
@@ -195,7 +173,6 @@ class UnlabeledOnly(nn.Module):
 IDEAS = {
     "without_gate": (ConfidentConsistencyLoss, WithoutGate),
     "fixed_thresholds": (ConfidentConsistencyLoss, FixedThresholds),
-    "without_doubtful": (ConfidentConsistencyLoss, WithoutDoubtfulClasses),
     "unlabeled_only": (UnlabeledOnly, MatchedPseudoLabeler),
     "confidence_weights": (ConfidentConsistencyLoss, WithConfidenceWeights),
     "without_edges": (ConfidentConsistencyLoss, WithoutEdges),
@@ -212,7 +189,7 @@ IDEAS = {
 def method(idea: str, targets: Any, weight: float) -> Method:
     """What the recipe's chosen_method becomes for an idea."""
     loss, labeler = IDEAS[idea]
-    return Method(targets, loss(labeler()), weight)
+    return Method(targets, loss(labeler(doubt_margins=(0, 0))), weight)
 
 
 def _favour_leaders(teacher: Any) -> Prediction:

@@ -35,10 +35,11 @@ FOR_ANY_METHOD: dict[str, dict[str, Any]] = {
 
 
 def candidates() -> dict[str, dict[str, Any]]:
-    """Names such as cmt_plus-1-boxes-calm-long, with their settings.
+    """Names such as matched-1-boxes-calm-long, with their settings.
 
-    After the method and its weight, each part is optional: a change to
-    cmt_plus, then those of ``FOR_ANY_METHOD`` in their order.
+    "matched" is cmt_plus without its margins. After the method and its weight,
+    each part is optional: a change to "matched", then those of
+    ``FOR_ANY_METHOD`` in their order.
     """
     found: dict[str, dict[str, Any]] = {"supervised": {"method": "supervised"}}
     for method, weights in WEIGHTS.items():
@@ -55,10 +56,11 @@ def candidates() -> dict[str, dict[str, Any]]:
             "chosen_method": f"!apply:ideas.method [{idea}, "
             "!ref <averaged_teacher> , !ref <consistency_weight> ]"
         }
-    for name, change in changes.items():
-        for weight in WEIGHTS["cmt_plus"]:
-            base = f"cmt_plus-{weight}"
-            found[f"{base}-{name}"] = found[base] | change
+    for weight in WEIGHTS["cmt_plus"]:
+        matched = found[f"cmt_plus-{weight}"] | {"doubt_margins": [0, 0]}
+        found[f"matched-{weight}"] = matched
+        for name, change in changes.items():
+            found[f"matched-{weight}-{name}"] = matched | change
     for suffix, change in FOR_ANY_METHOD.items():
         found |= {f"{name}-{suffix}": s | change for name, s in found.items()}
     return found

@@ -60,18 +60,24 @@ class MatchedThreshold(nn.Module):
                 0, bins.flatten(0, -2), ones.flatten(0, -2)
             )
             self.histogram.mul_(self.kept).add_(sum_over_processes(counts))
+        return self.shifted(0)
+
+    def shifted(self, margin: float) -> Tensor:
+        """The thresholds with each share p moved by margin · min(p, 1 - p)."""
+        shares = self.shares + margin * self.shares.minimum(1 - self.shares)
         total = self.histogram.sum(0)
         above = total - self.histogram.cumsum(0)[:-1]
-        lowest = (above[:-1] > self.shares * total).sum(0)
+        lowest = (above[:-1] > shares * total).sum(0)
         return self.candidates[lowest].where(self.shares * total > 0, 0.5)
 
 
 class MatchedPseudoLabeler(nn.Module):
     """The labeler of ``cmt_plus``: CMT's cleaning, with negatives that count.
 
-    Thresholds are matched per class, and every target has weight 1. Call
-    ``adapt_to`` first. It assumes that classes are about as frequent in the
-    unlabelled data as in the labelled data.
+    Thresholds are matched per class. A class that scores near its clip
+    threshold has weight 0 in that clip, and every other target has weight 1.
+    Call ``adapt_to`` first. It assumes that classes are about as frequent in
+    the unlabelled data as in the labelled data.
 
     Arguments
     ---------
@@ -79,6 +85,9 @@ class MatchedPseudoLabeler(nn.Module):
         The median filter's odd length, or one for each class.
     memory : float
         The number of batches over which the teacher's old scores fade.
+    doubt_margins : (float, float)
+        How many clips are in doubt above the threshold, and how many below, as
+        shares of the class's positives, or of its negatives if they are fewer.
 
     Example
     -------
@@ -89,12 +98,21 @@ class MatchedPseudoLabeler(nn.Module):
     """
 
     def __init__(
-        self, median_frames: int | Sequence[int] = 7, memory: float = 20
+        self,
+        median_frames: int | Sequence[int] = 7,
+        memory: float = 20,
+        doubt_margins: Sequence[float] = (0.3, 0.4),
     ) -> None:
         super().__init__()
         if memory < 1:
             raise ValueError(f"memory must be at least 1 batch, not {memory}.")
+        if [0 <= margin < 1 for margin in doubt_margins] != [True, True]:
+            raise ValueError(
+                "doubt_margins must be two shares, from 0 to below 1, not "
+                f"{doubt_margins}."
+            )
         self.memory = memory
+        self.doubt_margins = doubt_margins
         self.median_filter = BinaryMedianFilter(median_frames)
         self.check = PredictionCheck("teacher")
         self.adapt_to(TrainingSummary(clip_shares=torch.zeros(0)))
@@ -117,9 +135,9 @@ class MatchedPseudoLabeler(nn.Module):
         clip_label = frame_label = clip_weight = frame_weight = None
         if teacher.clip is not None:
             clip = full_precision(teacher.clip)
-            clip_weight = torch.ones_like(clip)
-            threshold = self.clip_threshold(clip, clip_weight)
+            threshold = self.clip_threshold(clip, torch.ones_like(clip))
             clip_label = (clip > threshold).to(clip.dtype)
+            clip_weight = self._beyond_doubt(clip).to(clip.dtype)
         if teacher.frame is not None:
             real = real_frames(teacher.frame, lengths)
             frame = full_precision(teacher.frame).masked_fill(~real, 0)
@@ -129,7 +147,15 @@ class MatchedPseudoLabeler(nn.Module):
             smoothed = self.median_filter(active, real.sum(1))
             frame_label = smoothed.to(frame.dtype)
             frame_weight = real.to(frame.dtype).expand_as(frame)
+            if clip_weight is not None:
+                frame_weight = frame_weight * clip_weight[:, None]
         return PseudoLabels(clip_label, frame_label, clip_weight, frame_weight)
+
+    def _beyond_doubt(self, clip: Tensor) -> Tensor:
+        above, below = self.doubt_margins
+        strict = self.clip_threshold.shifted(-above)
+        loose = self.clip_threshold.shifted(below)
+        return (clip > strict) | (clip <= loose)
 
     def _check_classes(self, teacher: Prediction) -> None:
         known = len(self.clip_threshold.shares)

@@ -39,8 +39,34 @@ def test_classes_become_as_frequent_as_in_the_labels_despite_padding():
     real = labels.frame[:, :10]
     assert torch.allclose(real.mean((0, 1)), FRAME_SHARES, atol=0.03)
     assert not labels.frame[:, 10:].any()
-    assert labels.frame_weight[:, :10].all()
+    assert (labels.frame_weight[:, :10] == labels.clip_weight[:, None]).all()
     assert not labels.frame_weight[:, 10:].any()
+
+
+def test_clips_that_rank_near_the_threshold_have_no_weight():
+    teacher = timid_teacher()
+    weights = labeler()(teacher).clip_weight
+    share_above = (teacher.clip[:, None] > teacher.clip).float().mean(0)
+    # From p - 0.3 m to p + 0.4 m, where m is the lesser of p and 1 - p.
+    expected = [(0.14, 0.28), (0.35, 0.7), (0.74, 0.88)]
+    for ranks, weight, band in zip(share_above.T, weights.T, expected):
+        skipped = ranks[weight == 0]
+        assert skipped.aminmax() == pytest.approx(band, abs=0.04)
+        inside = (ranks >= skipped.min()) & (ranks <= skipped.max())
+        assert torch.equal(weight, (~inside).float())
+
+
+def test_without_margins_every_target_has_weight_one():
+    made = MatchedPseudoLabeler(doubt_margins=(0, 0))
+    made.adapt_to(TrainingSummary(CLIP_SHARES, FRAME_SHARES))
+    labels = made(timid_teacher())
+    assert (labels.clip_weight == 1).all() and (labels.frame_weight == 1).all()
+
+
+@pytest.mark.parametrize("margins", [(0.3,), (-0.1, 0.4), (30, 40)])
+def test_margins_must_be_two_shares(margins):
+    with pytest.raises(ValueError, match="doubt_margins"):
+        MatchedPseudoLabeler(doubt_margins=margins)
 
 
 def test_frames_are_gated_and_then_median_filtered():

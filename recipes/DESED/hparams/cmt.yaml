@@ -170,6 +170,7 @@ ensemble_decay: 0.6
 clip_threshold: 0.5
 frame_threshold: 0.5
 pseudo_label_median_frames: 7  # One odd length, or one for each class
+doubt_margins: [0.3, 0.4]  # cmt_plus skips clips this near its threshold
 # CMT rewards only positives, and collapses at Mean Teacher's weight.
 consistency_weight: !apply:cmt_plugin.choose
   - !ref <method>
@@ -197,6 +198,7 @@ chosen_method: !apply:cmt_plugin.choose
       consistency: !new:cmt_plugin.ConfidentConsistencyLoss
         labeler: !new:cmt_plugin.MatchedPseudoLabeler
           median_frames: !ref <pseudo_label_median_frames>
+          doubt_margins: !ref <doubt_margins>
       weight: !ref <consistency_weight>
     mean_teacher: !new:cmt_plugin.Method
       targets: !ref <averaged_teacher>
