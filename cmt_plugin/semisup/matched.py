@@ -106,7 +106,9 @@ class MatchedPseudoLabeler(nn.Module):
         super().__init__()
         if memory < 1:
             raise ValueError(f"memory must be at least 1 batch, not {memory}.")
-        if [0 <= margin < 1 for margin in doubt_margins] != [True, True]:
+        if len(doubt_margins) != 2 or not all(
+            0 <= m < 1 for m in doubt_margins
+        ):
             raise ValueError(
                 "doubt_margins must be two shares, from 0 to below 1, not "
                 f"{doubt_margins}."
