@@ -61,6 +61,8 @@ def candidates() -> dict[str, dict[str, Any]]:
         found[f"matched-{weight}"] = matched
         for name, change in changes.items():
             found[f"matched-{weight}-{name}"] = matched | change
+    unfiltered = found["cmt_plus-1"] | changes["no_median_filter"]
+    found["cmt_plus-1-no_median_filter"] = unfiltered
     for suffix, change in FOR_ANY_METHOD.items():
         found |= {f"{name}-{suffix}": s | change for name, s in found.items()}
     return found
