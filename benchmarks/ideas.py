@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cmt_plugin import (
     AveragedTeacher,
-    ClassFilter,
     ConfidentConsistencyLoss,
     MatchedPseudoLabeler,
     Method,
-    MSEConsistencyLoss,
     Prediction,
     PseudoLabels,
     TrainingSummary,
@@ -31,37 +28,6 @@ class WithConfidenceWeights(MatchedPseudoLabeler):
             frame_weight=labels.frame_weight
             * (1 - frame).lerp(frame, labels.frame),
         )
-
-
-class WithoutEdges(MatchedPseudoLabeler):
-    """No weight on the frames on either side of a pseudo-label's edge."""
-
-    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
-        """Labels a batch."""
-        labels: Any = super().forward(teacher, lengths)
-        nearby = _running_mean(labels.frame, 3)
-        settled = (nearby == 0) | (nearby == 1)
-        return labels._replace(frame_weight=labels.frame_weight * settled)
-
-
-class OneClassAtATime(MatchedPseudoLabeler):
-    """Classes lose their score to the one that leads over about a second."""
-
-    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
-        """Labels a batch."""
-        return super().forward(_favour_leaders(teacher), lengths)
-
-
-class ChangePointBoxes(MatchedPseudoLabeler):
-    """Whole boxes pass the threshold or fail it, instead of single frames."""
-
-    def forward(self, teacher: Any, lengths: Any = None) -> PseudoLabels:
-        """Labels a batch."""
-        boxes = ClassFilter(median_frames=1, box_frames=6, box_margin=3.0)
-        curves = teacher.frame.mT.flatten(0, 1).cpu().numpy()
-        boxed = torch.from_numpy(np.stack([boxes(c, c) for c in curves]))
-        frame = boxed.view_as(teacher.frame.mT).mT.to(teacher.frame)
-        return super().forward(teacher._replace(frame=frame), lengths)
 
 
 class FlatEvents(MatchedPseudoLabeler):
@@ -129,31 +95,6 @@ class TeacherWithoutDropout(AveragedTeacher):
         return networks
 
 
-class PlusSquaredDifference(ConfidentConsistencyLoss):
-    """Mean Teacher's cost, at twice the weight, beside the hard targets."""
-
-    def __init__(self, labeler: nn.Module) -> None:
-        super().__init__(labeler)
-        self.squared = MSEConsistencyLoss()
-
-    def forward(
-        self, student: Prediction, teacher: Prediction, lengths: Any = None
-    ) -> Tensor:
-        """Compares a batch."""
-        hard = super().forward(student, teacher, lengths)
-        return hard + 2 * self.squared(student, teacher, lengths)
-
-
-class FramesOnly(ConfidentConsistencyLoss):
-    """The clip output gates the frames, but has no term of its own."""
-
-    def forward(
-        self, student: Prediction, teacher: Prediction, lengths: Any = None
-    ) -> Tensor:
-        """Compares a batch."""
-        return super().forward(student._replace(clip=None), teacher, lengths)
-
-
 class UnlabeledOnly(nn.Module):
     """Leaves out the labelled clips that begin a batch of the small preset."""
 
@@ -175,14 +116,9 @@ IDEAS = {
     "fixed_thresholds": (ConfidentConsistencyLoss, FixedThresholds),
     "unlabeled_only": (UnlabeledOnly, MatchedPseudoLabeler),
     "confidence_weights": (ConfidentConsistencyLoss, WithConfidenceWeights),
-    "without_edges": (ConfidentConsistencyLoss, WithoutEdges),
-    "one_class_at_a_time": (ConfidentConsistencyLoss, OneClassAtATime),
-    "boxes": (ConfidentConsistencyLoss, ChangePointBoxes),
     "flat": (ConfidentConsistencyLoss, FlatEvents),
     "hard_flat": (ConfidentConsistencyLoss, HardFlatEvents),
     "half_hard_flat": (ConfidentConsistencyLoss, HalfHardFlatEvents),
-    "plus_squared_difference": (PlusSquaredDifference, MatchedPseudoLabeler),
-    "frames_only": (FramesOnly, MatchedPseudoLabeler),
 }
 
 
@@ -190,12 +126,6 @@ def method(idea: str, targets: Any, weight: float) -> Method:
     """What the recipe's chosen_method becomes for an idea."""
     loss, labeler = IDEAS[idea]
     return Method(targets, loss(labeler(doubt_margins=(0, 0))), weight)
-
-
-def _favour_leaders(teacher: Any) -> Prediction:
-    around = _running_mean(teacher.frame, 15)
-    standing = around / around.amax(2, keepdim=True).clamp(min=1e-6)
-    return teacher._replace(frame=teacher.frame * standing.square())
 
 
 def _running_mean(frames: Tensor, length: int) -> Tensor:

@@ -35,7 +35,7 @@ FOR_ANY_METHOD: dict[str, dict[str, Any]] = {
 
 
 def candidates() -> dict[str, dict[str, Any]]:
-    """Names such as matched-1-boxes-calm-long, with their settings.
+    """Names such as matched-1-flat-calm, with their settings.
 
     "matched" is cmt_plus without its margins. After the method and its weight,
     each part is optional: a change to "matched", then those of
@@ -49,7 +49,6 @@ def candidates() -> dict[str, dict[str, Any]]:
     changes: dict[str, dict[str, Any]] = {
         "no_median_filter": {"pseudo_label_median_frames": 1},
         "slower_ramp": {"consistency_ramp": 1.0},
-        "slower_teacher": {"ema_decay": 0.997},
     }
     for idea in IDEAS:
         changes[idea] = {
