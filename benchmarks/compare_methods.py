@@ -25,29 +25,27 @@ SETTINGS["ceiling"] = {
 }
 
 
-def summary(records: dict[str, dict]) -> str:
+def summary(records: dict[str, dict], system: str) -> str:
     """A Markdown table of means over the folds, with standard errors."""
-    students = figures(records, "student")
-    gains = figures(records, "exported") - figures(records, "source")
-    reference = students.reindex(
-        [("mean_teacher", fold) for _, fold in students.index]
+    scores = figures(records, system)
+    reference = scores.reindex(
+        [("mean_teacher", fold) for _, fold in scores.index]
     )
-    differences = students - reference.to_numpy()
-    lines = [
-        "| Method | Folds | PSDS1 | PSDS2 | PSDS1 less Mean Teacher's "
-        "| PSDS2 less Mean Teacher's | PSDS1 gain from post-processing |",
-        "|---" * 7 + "|",
-    ]
-    for name in _finished(students):
-        cells = [
-            name,
-            str(len(students.loc[name])),
-            *(f"{mean:.3f}" for mean in students.loc[name].mean()),
-            *(_with_error(differences.loc[name][m]) for m in METRICS),
-            _with_error(gains.loc[name]["psds1"]),
+    paired = {"less Mean Teacher's": scores - reference.to_numpy()}
+    if system == "exported":
+        paired["gain from tuning"] = scores - figures(records, "source")
+    titles = [metric.upper() for metric in METRICS]
+    titles += [f"{m.upper()} {title}" for title in paired for m in METRICS]
+    rows = [["Method", "Folds", *titles], ["---"] * (2 + len(titles))]
+    for name in _finished(scores):
+        means = [f"{mean:.3f}" for mean in scores.loc[name].mean()]
+        differences = [
+            _with_error(table.loc[name][metric])
+            for table in paired.values()
+            for metric in METRICS
         ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        rows.append([name, str(len(scores.loc[name])), *means, *differences])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def plot(records: dict[str, dict], path: Path) -> None:
@@ -73,7 +71,7 @@ def _with_error(values: pd.Series) -> str:
 
 
 def main() -> None:
-    """Runs what is missing, and writes the table and the plot."""
+    """Runs what is missing, and writes the tables and the plot."""
     parser = argument_parser(__doc__, "methods.json")
     parser.add_argument(
         "--names", nargs="+", choices=SETTINGS, default=SETTINGS
@@ -88,10 +86,13 @@ def main() -> None:
     records = complete(runs, options)
     if not records:
         parser.error("no run has finished; give --soundbank")
-    table = summary(records)
-    options.records.with_suffix(".md").write_text(f"{table}\n", "utf-8")
+    tables = "\n\n".join(
+        f"## {system.title()}\n\n{summary(records, system)}"
+        for system in ("student", "exported")
+    )
+    options.records.with_suffix(".md").write_text(f"{tables}\n", "utf-8")
     plot(records, options.records.with_suffix(".png"))
-    print(table)
+    print(tables)
 
 
 if __name__ == "__main__":

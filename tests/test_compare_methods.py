@@ -16,7 +16,10 @@ def test_differences_are_paired_by_fold(monkeypatch):
         for name, folds in figures.items()
         for fold, psds in enumerate(folds, 1)
     }
-    assert summary(records).splitlines()[-1] == (
-        "| cmt_plus | 2 | 0.230 | 0.460 | +0.030 ± 0.010 | +0.060 ± 0.020 "
-        "| +0.050 ± 0.000 |"
+    assert summary(records, "student").splitlines()[-1] == (
+        "| cmt_plus | 2 | 0.230 | 0.460 | +0.030 ± 0.010 | +0.060 ± 0.020 |"
+    )
+    assert summary(records, "exported").splitlines()[-1] == (
+        "| cmt_plus | 2 | 0.280 | 0.230 | +0.030 ± 0.010 | +0.030 ± 0.010 "
+        "| +0.050 ± 0.000 | -0.230 ± 0.110 |"
     )
