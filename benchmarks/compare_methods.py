@@ -17,6 +17,8 @@ METHODS = (
     "cmt_plus",
 )
 SETTINGS: dict[str, dict] = {method: {"method": method} for method in METHODS}
+# The other methods' default weights are the best of their searches.
+SETTINGS["cmt"]["consistency_weight"] = 0.05
 # The unlabelled clips join the strong ones, and keep their rows of the batch.
 SETTINGS["ceiling"] = {
     "method": "supervised",
