@@ -66,25 +66,32 @@ def main() -> None:
     parser.add_argument("--warmup", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--keep_freed_memory", action="store_true")
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
+    is_cuda = options.device.startswith("cuda")
     if options.keep_freed_memory:
         keep_freed_memory()
-    trainer = build_trainer(options.checkout)
+    trainer = build_trainer(options.checkout).to(options.device)
     labels = (torch.rand(48, 10, 156) < 0.1).float()
     audio = torch.randn(48, 160_000) / 20
 
     def step() -> None:
         """The calls that Lightning makes, in its order."""
-        loss = trainer.training_step((audio, labels.clone(), None), 0)
+        batch = audio.to(options.device), labels.to(options.device, copy=True)
+        loss = trainer.training_step((*batch, None), 0)
         trainer.on_before_zero_grad()
         trainer.opt.zero_grad()
         loss.backward()
         trainer.opt.step()
         trainer.scheduler["scheduler"].step()
+        if is_cuda:
+            torch.cuda.synchronize()
 
     seconds = median_seconds(step, options.warmup, options.repeats)
     size = sum(p.numel() for p in trainer.sed_student.parameters())
     figures = {"seconds_per_step": seconds, "peak_memory_gb": peak_memory_gb()}
+    if is_cuda:
+        figures["peak_gpu_gb"] = torch.cuda.max_memory_allocated() / 1e9
     print(json.dumps(figures | {"parameters": size}))
 
 

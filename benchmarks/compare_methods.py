@@ -2,10 +2,17 @@
 
 from pathlib import Path
 
-import pandas as pd
-from experiments import METRICS, Run, argument_parser, complete, figures
+from experiments import (
+    METRICS,
+    Run,
+    argument_parser,
+    complete,
+    markdown,
+    repeats,
+)
 
 from cmt_plugin.data.soundbank import FOLDS
+from cmt_plugin.evaluation.comparison import mean_of, paired_difference
 from cmt_plugin.plots.canvas import canvas
 
 METHODS = (
@@ -19,6 +26,10 @@ METHODS = (
 SETTINGS: dict[str, dict] = {method: {"method": method} for method in METHODS}
 # The other methods' default weights are the best of their searches.
 SETTINGS["cmt"]["consistency_weight"] = 0.05
+SETTINGS["cmt_plus_unlimited"] = {
+    "method": "cmt_plus",
+    "confidence_limits": "null",
+}
 # The unlabelled clips join the strong ones, and keep their rows of the batch.
 SETTINGS["ceiling"] = {
     "method": "supervised",
@@ -29,47 +40,40 @@ SETTINGS["ceiling"] = {
 
 def summary(records: dict[str, dict], system: str) -> str:
     """A Markdown table of means over the folds, with standard errors."""
-    scores = figures(records, system)
-    reference = scores.reindex(
-        [("mean_teacher", fold) for _, fold in scores.index]
-    )
-    paired = {"less Mean Teacher's": scores - reference.to_numpy()}
-    if system == "exported":
-        paired["gain from tuning"] = scores - figures(records, "source")
+    gains = [
+        "less Mean Teacher's",
+        *["gain from tuning"] * (system == "exported"),
+    ]
     titles = [metric.upper() for metric in METRICS]
-    titles += [f"{m.upper()} {title}" for title in paired for m in METRICS]
-    rows = [["Method", "Folds", *titles], ["---"] * (2 + len(titles))]
-    for name in _finished(scores):
-        means = [f"{mean:.3f}" for mean in scores.loc[name].mean()]
-        differences = [
-            _with_error(table.loc[name][metric])
-            for table in paired.values()
-            for metric in METRICS
-        ]
-        rows.append([name, str(len(scores.loc[name])), *means, *differences])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    titles += [f"{m.upper()} {gain}" for gain in gains for m in METRICS]
+    rows = [["Method", "Folds", *titles]]
+    for name in SETTINGS:
+        if own := repeats(records, name, system):
+            baselines = [repeats(records, "mean_teacher", system)]
+            baselines += [repeats(records, name, "source")] * (len(gains) - 1)
+            means = [f"{mean_of(own, metric).mean:.3f}" for metric in METRICS]
+            differences = [
+                paired_difference(own, baseline, metric).with_error()
+                for baseline in baselines
+                for metric in METRICS
+            ]
+            rows.append([name, str(len(own)), *means, *differences])
+    return markdown(rows)
 
 
 def plot(records: dict[str, dict], path: Path) -> None:
     """Each fold's student as a dot, and the mean as a bar."""
-    students = figures(records, "student")
-    names = _finished(students)
-    with canvas(path, 9, 1 + 0.35 * len(names)) as figure:
+    found = {name: repeats(records, name, "student") for name in SETTINGS}
+    students = {name: folds for name, folds in found.items() if folds}
+    with canvas(path, 9, 1 + 0.35 * len(students)) as figure:
         for axes, metric in zip(figure.subplots(1, 2, sharey=True), METRICS):
-            for name in reversed(names):
-                values = students.loc[name][metric]
-                axes.barh(name, values.mean(), color="C0", alpha=0.4)
+            for name, folds in reversed(students.items()):
+                values = [figures[metric] for _, figures in folds]
+                axes.barh(
+                    name, mean_of(folds, metric).mean, color="C0", alpha=0.4
+                )
                 axes.plot(values, [name] * len(values), ".", color="C0")
             axes.set_xlabel(metric.upper())
-
-
-def _finished(table: pd.DataFrame) -> list[str]:
-    return [name for name in SETTINGS if name in table.index.unique("name")]
-
-
-def _with_error(values: pd.Series) -> str:
-    error = f" ± {values.sem():.3f}" if values.count() > 1 else ""
-    return f"{values.mean():+.3f}{error}" if values.count() else ""
 
 
 def main() -> None:
@@ -79,9 +83,15 @@ def main() -> None:
         "--names", nargs="+", choices=SETTINGS, default=SETTINGS
     )
     parser.add_argument("--folds", nargs="+", type=int, choices=FOLDS)
+    parser.add_argument("--encoder", help="has records of its own")
     options = parser.parse_args()
+    shared = {"encoder": options.encoder} if options.encoder else {}
+    if shared and options.records == parser.get_default("records"):
+        options.records = options.records.with_stem(
+            f"methods-{options.encoder}"
+        )
     runs = [
-        Run(name, fold, SETTINGS[name])
+        Run(name, fold, SETTINGS[name] | shared)
         for fold in options.folds or FOLDS
         for name in options.names
     ]

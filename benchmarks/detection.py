@@ -1,76 +1,217 @@
-"""Times cmt-sed detect with the full CRNN on long 48 kHz stereo files."""
+"""Times cmt-sed detect beside the bare model, and measures its memory.
+
+Every figure comes from a fresh process, and leaves out start-up.
+"""
 
 import argparse
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
-from measure import in_fresh_process, peak_memory_gb
+import torch
+from measure import in_fresh_process, median_seconds, peak_memory_gb
 from noise_corpus import CLASSES, RECIPE
 
+from cmt_plugin import SoundEventDetector
+from cmt_plugin.allocator import keep_freed_memory
 from cmt_plugin.cli.main import main as cmt_sed
 from cmt_plugin.text import format_table
 
-RATE = 48_000
+RATE, BATCH_SIZE = 48_000, 8
+PARTS = ("long", "many", "resume", "onnx")
 
 
-def write_model(folder: Path) -> None:
+def write_model(folder: Path, flags: dict[str, str]) -> None:
     """An untrained model, which takes as long as a trained one."""
+    from cmt_plugin.config.recipe import load_hparams
     from cmt_plugin.evaluation.postprocessing import median_filters
-    from cmt_plugin.inference.model_folder import write_model_folder
-    from cmt_plugin.training.arguments import load_hparams
+    from cmt_plugin.inference.model_folder import save_model
+    from cmt_plugin.training.start import initial_model
 
-    hparams = load_hparams(RECIPE / "hparams/cmt.yaml", {"preset": "full"})
-    build = hparams["build_network"]
-    write_model_folder(
-        folder,
-        build(n_classes=len(CLASSES)),
-        build,
-        CLASSES,
-        hparams["grid"],
-        hparams["features"],
-        median_filters(7, CLASSES),
+    hparams = load_hparams(RECIPE / "hparams/cmt.yaml", flags)
+    description = hparams.descriptions["build_model"]
+    described = initial_model(hparams["build_model"], description, CLASSES)
+    network = described.model.network
+    save_model(folder, described, network, median_filters(7, CLASSES))
+
+
+def write_noise(folder: Path, n_files: int, seconds: float) -> Path:
+    """A folder of links to one file of 16-bit stereo."""
+    folder.mkdir()
+    rng, source = np.random.default_rng(0), folder / ".noise"
+    with soundfile.SoundFile(source, "w", RATE, 2, format="WAV") as file:
+        for _ in range(max(round(seconds / 5), 1)):
+            shape = round(min(seconds, 5) * RATE), 2
+            file.write(rng.integers(-999, 999, shape, dtype=np.int16))
+    for number in range(n_files):
+        (folder / f"{number:06}.wav").symlink_to(source)
+    return folder
+
+
+def bare_rate(model: Any) -> float:
+    """The windows a second that a module scores when they are ready."""
+    wavs = torch.randn(BATCH_SIZE, model.grid.window_samples) / 30
+    with torch.no_grad():
+        return BATCH_SIZE / median_seconds(lambda: model(wavs), 2, 12)
+
+
+def detect(model: Path, audio: Path, checkout: Path | None = None) -> dict:
+    """Runs the command in a new process; with a checkout, that one's."""
+    output = audio.with_suffix(".old.tsv" if checkout else ".tsv")
+    command = "detect", model, audio, "--output", output
+    paths = {"PYTHONPATH": str(checkout)} if checkout else {}
+    return in_fresh_process(
+        __file__, "--child", *command, env=os.environ | paths
     )
 
 
-def write_noise(path: Path, minutes: int) -> None:
-    """16-bit stereo, written a minute at a time."""
-    rng = np.random.default_rng(0)
-    with soundfile.SoundFile(path, "w", RATE, 2) as file:
-        for _ in range(minutes):
-            file.write(rng.integers(-999, 999, (60 * RATE, 2), dtype=np.int16))
+def run_child(command: list[str]) -> None:
+    """Prints the seconds after the model is loaded, and until its first use."""
+    marks, load = [], SoundEventDetector.from_hparams
+
+    def timed_load(*arguments: Any, **keywords: Any) -> Any:
+        """Notes when the model is ready, and each time that it runs."""
+        detector = load(*arguments, **keywords)
+        marks.append(time.perf_counter())
+        detector.mods.model.register_forward_pre_hook(
+            lambda *_: (
+                marks.append(time.perf_counter()) if not marks[1:] else None
+            )
+        )
+        return detector
+
+    SoundEventDetector.from_hparams = timed_load  # type: ignore[method-assign]
+    cmt_sed(command)
+    figures = {
+        "seconds": time.perf_counter() - marks[0],
+        "peak": peak_memory_gb(),
+    }
+    print(json.dumps(figures | {"first_use": marks[-1] - marks[0]}))
+
+
+def throughput(
+    folder: Path, sizes: list[tuple[int, int]], options: Any
+) -> list[list]:
+    """A row for each archive of so many files of so many seconds."""
+    model = SoundEventDetector.from_hparams(folder / "model").model
+    grid, rows = model.grid, []
+    for n_files, seconds in sizes:
+        audio = write_noise(folder / f"{n_files}x{seconds}", n_files, seconds)
+        n_samples = grid.count_samples(seconds)
+        starts = grid.window_starts(n_samples, grid.overlapping_step)
+        before, ours = bare_rate(model), detect(folder / "model", audio)
+        bare = (before + bare_rate(model)) / 2
+        row = [f"{n_files} of {seconds} s", ours["seconds"]]
+        row += [n_files * seconds / ours["seconds"]]
+        row += [
+            n_files * len(starts) / ours["seconds"] / bare,
+            ours["peak"],
+            None,
+        ]
+        if options.release and (n_files, seconds) == sizes[-1]:
+            theirs = detect(options.release_model, audio, options.release)
+            row[-1] = theirs["seconds"] / ours["seconds"]
+        rows.append(row)
+    return rows
+
+
+def resuming(folder: Path, n_files: int = 100_000) -> str:
+    """Goes on with an archive of which all but ten files are done."""
+    from cmt_plugin.archive.ledger import Basis, Finished
+    from cmt_plugin.archive.listing import find_recordings
+    from cmt_plugin.archive.messages import Failures
+    from cmt_plugin.archive.progress import Progress
+    from cmt_plugin.events import Event
+
+    audio = write_noise(folder / "resume", 1, 5)
+    detect(folder / "model", audio)
+    ledger = Progress(folder / ".resume.tsv.progress").earlier
+    basis = ledger.recording("000000.wav").basis
+    assert basis is not None
+    for number in range(1, n_files):
+        (audio / f"{number:06}.wav").symlink_to(audio / ".noise")
+    # Detecting in them would take hours, so their records are written here.
+    for file in find_recordings([audio], Failures())[1:-10]:
+        ledger.add_events(
+            file.name, [Event(1, 2, label) for label in CLASSES[:3]]
+        )
+        ledger.finish(file.name, Finished(Basis(basis.settings, file.stamp())))
+    ledger.close()
+    start = time.perf_counter()
+    figures = detect(folder / "model", audio)
+    whole = time.perf_counter() - start
+    waited = whole - figures["seconds"] + figures["first_use"]
+    return (
+        f"With {n_files:,} files nearly done, work starts after {waited:.1f} "
+        f"s, start-up included. All takes {whole:.1f} s and "
+        f"{figures['peak']:.2f} GB."
+    )
+
+
+def onnx_beside_torch(folder: Path) -> str:
+    """Compares the exported file's scores and speed with the model's."""
+    import onnxruntime
+
+    from cmt_plugin.inference.onnx_export import export_onnx
+
+    model = SoundEventDetector.from_hparams(folder / "model").model
+    gap = export_onnx(model, [], folder / "model.onnx")
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    wavs = torch.randn(BATCH_SIZE, model.grid.window_samples) / 30
+    ours, inputs = bare_rate(model), {"waveforms": wavs.numpy()}
+    theirs = BATCH_SIZE / median_seconds(
+        lambda: session.run(None, inputs), 2, 12
+    )
+    return (
+        f"Windows a second: torch {ours:.1f}, onnxruntime {theirs:.1f}. Scores "
+        f"differ by up to {gap:.1g}."
+    )
 
 
 def main() -> None:
-    """Prints the time, start-up included, and the memory for each length."""
+    """Prints the figures."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, nargs="+", default=[6, 60])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--preset", default="full")
+    parser.add_argument("--encoder", default="none")
+    parser.add_argument(
+        "--release", type=Path, help="a checkout of 0.1, to time"
+    )
+    parser.add_argument(
+        "--release_model", type=Path, help="a full CRNN's folder, in format 1"
+    )
     parser.add_argument(
         "--child", nargs=argparse.REMAINDER, help=argparse.SUPPRESS
     )
     options = parser.parse_args()
     if options.child:
-        cmt_sed(options.child)
-        print(json.dumps({"peak": peak_memory_gb()}))
-        return
-    rows: list[list] = [["minutes", "seconds", "times real time", "peak GB"]]
+        return run_child(options.child)
+    keep_freed_memory()
+    titles = (
+        "files",
+        "seconds",
+        "real time",
+        "of bare rate",
+        "GB",
+        "over release",
+    )
+    archives = {"long": [(1, 360), (1, 3600)], "many": [(300, 5), (3000, 5)]}
     with tempfile.TemporaryDirectory() as name:
-        model, audio = Path(name, "model"), Path(name, "noise.wav")
-        write_model(model)
-        for minutes in options.minutes:
-            write_noise(audio, minutes)
-            start = time.perf_counter()
-            child = in_fresh_process(
-                __file__, "--child", "detect", model, audio
-            )
-            seconds = time.perf_counter() - start
-            rows.append(
-                [minutes, seconds, 60 * minutes / seconds, child["peak"]]
-            )
-    print(format_table(rows))
+        folder = Path(name)
+        flags = {"preset": options.preset, "encoder": options.encoder}
+        write_model(folder / "model", flags)
+        for part in options.parts:
+            if part in archives:
+                rows = throughput(folder, archives[part], options)
+                print(format_table([titles, *rows]), flush=True)
+            else:
+                measure = resuming if part == "resume" else onnx_beside_torch
+                print(measure(folder), flush=True)
 
 
 if __name__ == "__main__":

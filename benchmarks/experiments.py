@@ -13,25 +13,37 @@ import pandas as pd
 
 from cmt_plugin.data.labels import STRONG_COLUMNS
 from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.data.mixer import ALL_EVENTS_TABLE, mix_corpus
+from cmt_plugin.data.mixer import ALL_EVENTS_TABLE, Conditions, mix_corpus
+from cmt_plugin.evaluation.comparison import Repeats
 from cmt_plugin.files import read_json, write_json
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks/results"
 METRICS = ("psds1", "psds2")
+RECORDED = (*METRICS, "intersection_f1", "false_alarms_per_empty_hour")
+CORPORA = ("plain", "sparse", "shifted")
+_UNLIKE_THE_LABELS = ("unlabeled", "valid", "test")
+_RARER_CLASSES = ("chainsaw", "crackling_fire", "dog", "rain", "sea_waves")
 
 
 class Run(NamedTuple):
-    """One training. In its settings, "{corpus}" is the fold's folder."""
+    """One training. In its settings, "{corpus}" and "{fold}" are filled in."""
 
     name: str
     fold: int
     settings: Mapping[str, Any]
+    corpus: str = "plain"
 
     @property
     def key(self) -> str:
         """Names its folder and its record."""
         return f"{self.name}/fold{self.fold}"
+
+    def data(self, options: Any) -> Path:
+        """The folder of its corpus: one that is mixed, or a flag's."""
+        if self.corpus not in CORPORA:
+            return getattr(options, self.corpus).resolve()
+        return options.work.resolve() / self.corpus / f"fold{self.fold}"
 
 
 def argument_parser(description: str | None, records: str) -> Any:
@@ -41,6 +53,9 @@ def argument_parser(description: str | None, records: str) -> Any:
         "--soundbank",
         type=Path,
         help="ESC-10; without it, only the finished runs are reported",
+    )
+    parser.add_argument(
+        "--backgrounds", type=Path, help="recordings, for the shifted corpus"
     )
     parser.add_argument("--work", type=Path, default=Path("results/benchmark"))
     parser.add_argument("--records", type=Path, default=RESULTS / records)
@@ -58,16 +73,13 @@ def complete(runs: Iterable[Run], options: Any) -> dict[str, dict]:
         run
         for run in runs
         if records.get(run.key, {}).get("settings") != run.settings
+        and (options.soundbank or run.corpus not in CORPORA)
     ]
-    if options.soundbank is None:
-        return records
-    for fold in {run.fold for run in pending}:
-        _make_corpus(options.soundbank, options.work, fold)
+    for run in pending:
+        if run.corpus in CORPORA:
+            make_corpus(run, options)
     with ThreadPoolExecutor(options.jobs) as pool:
-        jobs = {
-            pool.submit(_train, run, options.work, path.stem): run
-            for run in pending
-        }
+        jobs = {pool.submit(_train, run, options): run for run in pending}
         for job in as_completed(jobs):
             if record := job.result():
                 records = read_json(path) if path.exists() else {}
@@ -76,21 +88,46 @@ def complete(runs: Iterable[Run], options: Any) -> dict[str, dict]:
     return records
 
 
-def figures(records: Mapping[str, dict], system: str) -> pd.DataFrame:
-    """PSDS by name and fold. "source" means the exported network, untuned."""
-    rows = {}
+def repeats(records: Mapping[str, dict], name: str, system: str) -> Repeats:
+    """A name's figures by fold. "source" is the exported network, untuned."""
+    found = []
     for key, record in records.items():
-        name, fold = key.rsplit("/fold", 1)
-        chosen = record["source"] if system == "source" else system
-        rows[name, int(fold)] = record[chosen]
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=list(METRICS))
-    return table.rename_axis(["name", "fold"])
+        own, fold = key.rsplit("/fold", 1)
+        if own == name:
+            chosen = record["source"] if system == "source" else system
+            found.append((int(fold), record[chosen]))
+    return found
 
 
-def _make_corpus(soundbank: Path, work: Path, fold: int) -> None:
-    corpus = work / f"fold{fold}"
+def markdown(rows: list[list[str]]) -> str:
+    """A table whose first row is its header."""
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def environment() -> dict[str, str]:
+    """One thread, and this checkout first, so a copy of it stays as it is."""
+    return os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}
+
+
+def make_corpus(run: Run, options: Any) -> None:
+    """Mixes a run's corpus, unless it is there."""
+    corpus = run.data(options)
+    if (corpus / "ceiling.csv").exists():
+        return
+    if run.corpus == "shifted" and options.backgrounds is None:
+        sys.exit("The shifted corpus needs --backgrounds.")
+    conditions = {
+        "plain": None,
+        "sparse": Conditions(empty_share=0.75, splits=_UNLIKE_THE_LABELS),
+        "shifted": Conditions(
+            options.backgrounds,
+            frequencies=dict.fromkeys(_RARER_CLASSES, 0.2),
+            splits=_UNLIKE_THE_LABELS,
+        ),
+    }[run.corpus]
     if not corpus.exists():
-        mix_corpus(soundbank, corpus, fold)
+        mix_corpus(options.soundbank, corpus, run.fold, conditions=conditions)
     events = pd.read_csv(corpus / ALL_EVENTS_TABLE, sep="\t", dtype=str)
     known = events[events["split"].isin(["strong", "unlabeled"])]
     folders = known["split"].map(lambda split: DESED_LAYOUT[split].audio)
@@ -98,10 +135,11 @@ def _make_corpus(soundbank: Path, work: Path, fold: int) -> None:
     known[list(STRONG_COLUMNS)].to_csv(corpus / "ceiling.csv", index=False)
 
 
-def _train(run: Run, work: Path, runs: str) -> dict[str, Any] | None:
-    corpus, output = work / f"fold{run.fold}", work / runs / run.key
+def _train(run: Run, options: Any) -> dict[str, Any] | None:
+    corpus, work = run.data(options), options.work
+    output = work / options.records.stem / run.key
     settings = {
-        "data_folder": corpus,
+        **({"data_folder": corpus} if run.corpus in CORPORA else {}),
         "output_folder": output,
         "cache_folder": work / "cache",
         "preset": "small",
@@ -109,15 +147,15 @@ def _train(run: Run, work: Path, runs: str) -> dict[str, Any] | None:
         **run.settings,
     }
     flags = [
-        f"--{name}={value}".replace("{corpus}", str(corpus))
+        f"--{name}={value}".replace("{corpus}", str(corpus)).replace(
+            "{fold}", str(run.fold)
+        )
         for name, value in settings.items()
     ]
     script = [ROOT / "recipes/DESED/train.py", "hparams/cmt.yaml"]
-    # With this checkout first, a copy of it is unaffected by later edits.
-    paths = os.pathsep.join([str(ROOT), str(ROOT / "benchmarks")])
     done = subprocess.run(
         [sys.executable, *map(str, script), "--noprogressbar", *flags],
-        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": paths},
+        env=environment(),
         capture_output=True,
         text=True,
     )
@@ -129,7 +167,11 @@ def _train(run: Run, work: Path, runs: str) -> dict[str, Any] | None:
     source = results["exported"]["source"]
     results["exported"] = results["exported"]["metrics"]
     return {"settings": run.settings, "source": source} | {
-        system: {name: round(results[system][name], 4) for name in METRICS}
+        system: {
+            name: round(results[system][name], 4)
+            for name in RECORDED
+            if results[system][name] is not None
+        }
         for system in ("student", "teacher", "exported")
         if system in results
     }

@@ -27,7 +27,9 @@ def peak_memory_gb() -> float:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
-def in_fresh_process(*command: object) -> Any:
+def in_fresh_process(*command: object, **options: Any) -> Any:
     """Runs a Python script that ends by printing a line of JSON."""
-    printed = subprocess.check_output([sys.executable, *map(str, command)])
+    printed = subprocess.check_output(
+        [sys.executable, *map(str, command)], **options
+    )
     return json.loads(printed.splitlines()[-1])

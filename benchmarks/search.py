@@ -2,10 +2,17 @@
 
 from typing import Any
 
-from experiments import Run, argument_parser, complete, figures
-from ideas import IDEAS
+from experiments import (
+    METRICS,
+    Run,
+    argument_parser,
+    complete,
+    markdown,
+    repeats,
+)
 
 from cmt_plugin.data.layout import DESED_LAYOUT
+from cmt_plugin.evaluation.comparison import mean_of
 
 FOLDS = (1, 2)
 # The validation set stands in for the test set, which is never read.
@@ -22,53 +29,43 @@ WEIGHTS = {
     "pi_model": (0.5, 2, 8),
     "temporal_ensembling": (0.5, 2, 8),
 }
-FOR_ANY_METHOD: dict[str, dict[str, Any]] = {
-    "calm": {
-        "averaged_teacher": "!new:ideas.TeacherWithoutDropout "
-        "[!ref <ema_decay> ]"
-    },
-    "lower_lr": {"lr": 0.0015},
-    "higher_lr": {"lr": 0.008},
-    "less_dropout": {"dropout": 0.1},
-    "long": {"schedule_epochs": 20},
+# These go on from whisper-cmt_plus-1, which must have been run in --work.
+SECOND_STAGE = {
+    "init_from": "{corpus}/../../search/whisper-cmt_plus-1/fold{fold}/model",
+    "schedule_epochs": 2,
+    "batch_sizes": [4, 2, 4],
+    "lr": 0.001,
+}
+WITH_ENCODER: dict[str, dict[str, Any]] = {
+    "": {},
+    "-fused": {"fuse_cnn": True},
+    "-continued": SECOND_STAGE,
+    "-finetuned": SECOND_STAGE | {"encoder_lr": 0.0001},
 }
 
 
 def candidates() -> dict[str, dict[str, Any]]:
-    """Names such as matched-1-flat-calm, with their settings.
+    """Names such as mean_teacher-2, with their settings.
 
-    "matched" is cmt_plus without its margins. After the method and its weight,
-    each part is optional: a change to "matched", then those of
-    ``FOR_ANY_METHOD`` in their order.
+    The number is the consistency weight. A name that starts with "whisper" has
+    that encoder, and may end with one of ``WITH_ENCODER``.
     """
     found: dict[str, dict[str, Any]] = {"supervised": {"method": "supervised"}}
     for method, weights in WEIGHTS.items():
         for weight in weights:
             settings = {"method": method, "consistency_weight": weight}
             found[f"{method}-{weight}"] = settings
-    changes: dict[str, dict[str, Any]] = {
-        "no_median_filter": {"pseudo_label_median_frames": 1},
-        "slower_ramp": {"consistency_ramp": 1.0},
-    }
-    for idea in IDEAS:
-        changes[idea] = {
-            "chosen_method": f"!apply:ideas.method [{idea}, "
-            "!ref <averaged_teacher> , !ref <consistency_weight> ]"
-        }
-    for weight in WEIGHTS["cmt_plus"]:
-        matched = found[f"cmt_plus-{weight}"] | {"doubt_margins": [0, 0]}
-        found[f"matched-{weight}"] = matched
-        for name, change in changes.items():
-            found[f"matched-{weight}-{name}"] = matched | change
-    unfiltered = found["cmt_plus-1"] | changes["no_median_filter"]
-    found["cmt_plus-1-no_median_filter"] = unfiltered
-    for suffix, change in FOR_ANY_METHOD.items():
-        found |= {f"{name}-{suffix}": s | change for name, s in found.items()}
+    unlimited = found["cmt_plus-1"] | {"confidence_limits": "null"}
+    found["cmt_plus_unlimited-1"] = unlimited
+    for suffix, change in WITH_ENCODER.items():
+        for name in "supervised", "mean_teacher-2", "cmt_plus-1":
+            settings = found[name] | {"encoder": "whisper"} | change
+            found[f"whisper-{name}{suffix}"] = settings
     return found
 
 
 def main() -> None:
-    """Runs what is missing, and prints each candidate's figures."""
+    """Runs what is missing, and prints each candidate's student."""
     known = candidates()
     parser = argument_parser(__doc__, "search.json")
     parser.add_argument(
@@ -82,11 +79,12 @@ def main() -> None:
         for fold in options.folds or FOLDS
     ]
     records = complete(runs, options)
-    for system in "student", "teacher":
-        chosen = {k: r for k, r in records.items() if system in r}
-        if chosen:
-            table = figures(chosen, system).unstack()
-            print(system, table.to_string(float_format="%.3f"), sep="\n")
+    rows = [["Run", "Folds", *map(str.upper, METRICS)]]
+    for name in known:
+        if own := repeats(records, name, "student"):
+            means = (f"{mean_of(own, metric).mean:.3f}" for metric in METRICS)
+            rows.append([name, str(len(own)), *means])
+    print(markdown(rows))
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ def ready_brain(
     arguments = ["hparams/cmt.yaml", *paths, *flags]
     experiment = Experiment(arguments, Path(train.__file__))
     brain = train.build_brain(experiment, train.prepare(experiment))
+    brain.fill_encoder_cache(brain.valid_set)
     brain.on_fit_start()
     brain.modules.train()
     return brain

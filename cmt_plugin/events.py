@@ -4,18 +4,49 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-AUDIO_SUFFIXES = frozenset(
+# A name that fits one of these and also a video, say, means the former.
+PREFERRED_SUFFIXES = frozenset(
     ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .w64 .rf64".split()
 )
+_DROPPED_SUFFIXES = PREFERRED_SUFFIXES | frozenset(
+    """
+    .m4a .m4b .aac .wma .amr .ac3 .wv .ape .mka .weba .3ga
+    .mp4 .m4v .mov .mkv .webm .avi .3gp .3g2 .wmv .asf .flv .mpg .mpeg .mts
+    .m2ts .ts .ogv .mxf
+    """.split()
+)
+# Runs have always named clips of these kinds with their suffix, and still do.
+_KEPT_SUFFIXES = frozenset(".aifc .au .bwf .caf .mp2 .sph .wave".split())
+AUDIO_SUFFIXES = _DROPPED_SUFFIXES | _KEPT_SUFFIXES
 
 
 class Event(NamedTuple):
-    """One sound: its times in seconds, class, and the detector's confidence."""
+    """One occurrence of a sound.
+
+    Arguments
+    ---------
+    onset, offset : float
+        Its start and its end, in seconds.
+    label : str
+        Its class.
+    confidence : float
+        A detector's score for it, or a soft label, from 0 to 1.
+
+    Example
+    -------
+    >>> Event(1.5, 2.0, "dog").duration
+    0.5
+    """
 
     onset: float
     offset: float
     label: str
     confidence: float = 1.0
+
+    @property
+    def duration(self) -> float:
+        """Its length in seconds."""
+        return self.offset - self.onset
 
 
 def merge_overlaps(events: Iterable[Event]) -> list[Event]:
@@ -51,7 +82,7 @@ def clip_id(filename: str) -> str:
     ('Y0_30.000_40.000', 'Y0_30.000_40.000')
     """
     path = PurePosixPath(filename)
-    if path.suffix.lower() in AUDIO_SUFFIXES:
+    if path.suffix.lower() in _DROPPED_SUFFIXES:
         path = path.with_suffix("")
     # Ids become paths under a scores folder, and must stay inside it.
     return "/".join(p for p in path.parts if p not in (path.anchor, ".."))

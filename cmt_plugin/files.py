@@ -1,14 +1,18 @@
 """Writing files and folders so that a kill leaves no half of one."""
 
 import csv
+import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TextIO
+
+from cmt_plugin.errors import InputError
 
 
 @contextmanager
@@ -43,15 +47,55 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 def remove_folder(path: Path) -> None:
     """Deletes a folder, if it exists, under a name that nothing reads."""
-    doomed = path.with_name(".removed")
-    shutil.rmtree(doomed, ignore_errors=True)
+    hidden = path.with_name(".removed")
+    shutil.rmtree(hidden, ignore_errors=True)
     if path.exists():
-        shutil.rmtree(path.rename(doomed))
+        shutil.rmtree(path.rename(hidden))
+
+
+def keep_aside(path: Path) -> Path:
+    """Gives a file a name that is free and that nothing reads, and returns it.
+
+    Example
+    -------
+    >>> path = getfixture("tmp_path") / "events.tsv"
+    >>> for _ in range(2):
+    ...     path.touch()
+    ...     print(keep_aside(path).name)
+    events.tsv.kept
+    events.tsv.kept-2
+    """
+    endings = chain([".kept"], (f".kept-{number}" for number in count(2)))
+    names = (path.with_name(path.name + ending) for ending in endings)
+    return path.rename(next(n for n in names if not os.path.lexists(n)))
+
+
+def mark_unfinished(folder: Path, part: str = "") -> Path:
+    """Leaves a note in a folder that is being filled, and gives its path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    note = folder / f"UNFINISHED{part}.log"
+    note.write_text("cmt-sed detect has not finished this folder.\n", "utf-8")
+    return note
+
+
+def require_finished(folder: Path) -> None:
+    """Refuses a folder that holds a note from ``mark_unfinished``."""
+    for note in folder.glob("UNFINISHED*.log"):
+        raise InputError(
+            f"{folder}: detect has not finished writing here. Give its command "
+            f"again, or delete {note.name} to use what there is."
+        )
+
+
+def digest_of(*values: object) -> str:
+    """A short hash of how some values print, to name or to compare them."""
+    return hashlib.sha1(ascii(values).encode()).hexdigest()[:20]
 
 
 def flush_to_disk(path: Path) -> None:
     """Makes a file survive the loss of the machine, not only of the process."""
-    with open(path, "rb") as file:
+    # Windows flushes only a file that is open for writing.
+    with open(path, "rb+") as file:
         os.fsync(file.fileno())
 
 
@@ -59,7 +103,7 @@ def write_json(path: Path, content: Any) -> None:
     """Writes strict, readable JSON atomically."""
     with (
         atomic_file(path) as scratch,
-        _open_text(scratch) as file,
+        open_text(scratch) as file,
     ):
         json.dump(content, file, indent=1, ensure_ascii=False, allow_nan=False)
         file.write("\n")
@@ -78,11 +122,12 @@ def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
 def write_tsv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """Writes a tab-separated file, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _open_text(path) as file:
+    with open_text(path) as file:
         write_rows(file, rows)
 
 
-def _open_text(path: Path) -> TextIO:
+def open_text(path: Path) -> TextIO:
+    """Opens a file to write UTF-8, with line ends left as they are."""
     # A file's name need not be UTF-8; JSON reads such escapes back exactly.
     return open(
         path, "w", encoding="utf-8", errors="backslashreplace", newline=""

@@ -94,6 +94,10 @@ class FrameGrid:
         frames = self.count_columns(n_samples) // self.columns_per_frame
         return frames + (frames == 0)
 
+    def relative_lengths(self, n_samples: Any) -> Any:
+        """The share of a window's frames that are not padding."""
+        return self.count_frames(n_samples) / self.window_frames
+
     def window_starts(self, n_samples: int, step: int) -> list[int]:
         """First frames of a recording's windows; the last ends with it."""
         last = max(self.count_frames(n_samples) - self.window_frames, 0)
@@ -112,8 +116,14 @@ class FrameGrid:
         first = min(math.floor(onset), n_frames - 1)
         return first, min(max(math.ceil(offset), first + 1), n_frames)
 
-    def timestamps(self, n_frames: int, duration: float) -> np.ndarray:
+    def seconds_at(self, edges: np.ndarray) -> np.ndarray:
+        """The times of frame edges, which are counted from 0."""
+        return edges * self.frame_samples / self.sample_rate
+
+    def timestamps(
+        self, n_frames: int, duration: float, first: int = 0
+    ) -> np.ndarray:
         """Frame edges in seconds. The last frame takes what audio is left."""
-        edges = np.arange(n_frames + 1) * self.frame_samples / self.sample_rate
+        edges = self.seconds_at(np.arange(first, n_frames + 1))
         edges[-1] = duration
         return edges

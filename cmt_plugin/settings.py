@@ -35,6 +35,58 @@ def choose(value: Any, choices: Mapping[Any, T]) -> T:
     return choices[value]
 
 
+def choose_or_own(value: Any, choices: Mapping[Any, T]) -> T:
+    """Like ``choose``, but a user's own module or factory stands for itself."""
+    return value if callable(value) else choose(value, choices)
+
+
+def run_name(
+    preset: str,
+    method: str,
+    network: str,
+    encoder: Any,
+    encoder_lr: float,
+    init_from: Any,
+) -> str:
+    """Names a run after the choices that make it another experiment.
+
+    Arguments
+    ---------
+    preset, method, network : str
+        These are always in the name.
+    encoder : str or torch.nn.Module
+        Its name is added, unless it is "none".
+    encoder_lr : float
+        Above 0, "finetuned" is added.
+    init_from : str or None
+        If it is given, "continued" is added.
+
+    Returns
+    -------
+    name : str
+
+    Example
+    -------
+    >>> run_name("small", "cmt", "crnn", "none", 0.0, None)
+    'small-cmt-crnn'
+    >>> run_name("full", "cmt", "crnn", "beats", 1e-4, "stage1/model")
+    'full-cmt-crnn-beats-finetuned-continued'
+    """
+    if not isinstance(encoder, str):
+        factory = getattr(encoder, "func", encoder)
+        encoder = getattr(factory, "__name__", type(factory).__name__)
+    # The folder is named before that preset has chosen its method.
+    is_left_open = (preset, method) == ("auto", "cmt")
+    words = [
+        preset,
+        method * (not is_left_open),
+        network,
+        encoder * (encoder != "none"),
+    ]
+    words += ["finetuned" * (encoder_lr > 0), "continued" * bool(init_from)]
+    return "-".join(str(word) for word in words if word)
+
+
 def none_given(paths: Mapping[str, Any]) -> bool:
     """Whether every one of these settings was left at null."""
     return all(path is None for path in paths.values())
@@ -49,6 +101,8 @@ def corpus_name(paths: Mapping[str, Any]) -> str:
     'birds'
     """
     for setting, path in paths.items():
+        if isinstance(path, list):
+            path = next(iter(path), None)
         if path is not None:
             whole = Path(os.path.abspath(str(path)))
             return (whole.parent if setting.endswith("_tsv") else whole).name

@@ -1,6 +1,8 @@
 import logging
+from functools import cache
 
 import pytest
+from speechbrain.utils import logger as sb_logger
 
 from tests import runs
 from tests.corpora import write_own_corpus
@@ -18,6 +20,15 @@ def logging_as_it_was():
                 logger.removeHandler(handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def environment_described_once():
+    """SpeechBrain would run pip again for the env.log of every run."""
+    name = "get_environment_description"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sb_logger, name, cache(getattr(sb_logger, name)))
+        yield
+
+
 @pytest.fixture(scope="session")
 def own(tmp_path_factory):
     """The data flags for a corpus at a path that YAML would misread."""
@@ -28,5 +39,23 @@ def own(tmp_path_factory):
 def finished(own, tmp_path_factory):
     """The folder of a run that has learnt something. Tests only read it."""
     output = tmp_path_factory.mktemp("finished")
-    runs.run(output, **own, min_steps_per_epoch=150, lr=0.03, dropout=0)
+    runs.run(
+        output, **own, whole=True, min_steps_per_epoch=150, lr=0.03, dropout=0
+    )
     return output
+
+
+@pytest.fixture
+def build_brain(own, tmp_path):
+    """Builds the Brain that the recipe would fit, with no encoder cache."""
+    import train
+
+    def build(**settings):
+        output = tmp_path / f"brain{len(list(tmp_path.iterdir()))}"
+        arguments = runs.arguments(
+            output, **own | settings, cache_encoder=False
+        )
+        experiment = train.Experiment(arguments, runs.SCRIPT)
+        return train.build_brain(experiment, train.prepare(experiment))
+
+    return build

@@ -2,11 +2,17 @@
 
 import numpy as np
 import soundfile
+import torch
 
 from cmt_plugin.files import write_tsv
 
 CLASSES = ["(1, 2)", "007", "Grünspecht $x^$", "NA", "no"]
 STRONG_HEADER = ["filename", "onset", "offset", "event_label"]
+
+
+def chirp():
+    time = torch.arange(40_000, dtype=torch.float64) / 8000
+    return (0.3 * torch.sin(2 * torch.pi * 300 * time**2)).float()
 
 
 def write_audio(path, seconds=1.0, events=(), rate=8000, channels=1):

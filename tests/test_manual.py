@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from cmt_plugin.cli.main import main
 from tests.corpora import write_audio
 
 ROOT = Path(__file__).parents[1]
@@ -29,6 +30,8 @@ def test_python_examples_run(page, code, model_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model_folder, "run/model")
     write_audio(tmp_path / "garden.flac", 3, [(1, 2, "no")])
+    if "model.onnx" in code:
+        main(["export", "run/model"])
     exec(compile(code, page, "exec"), {})
 
 

@@ -1,68 +1,162 @@
 """Find sound events in audio files and folders."""
 
 import argparse
+import os
+from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
+
+from cmt_plugin.cli.model_flags import add_model_flags, count, probability
+from cmt_plugin.errors import InputError
+from cmt_plugin.labels.options import flag_items
 
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
-  cmt-sed detect run/model recordings --format json --output events.json
-  cmt-sed detect run/model recordings --format audacity --output labels \\
-      --plot plots
+  cmt-sed detect run/model recordings --output events.tsv --confidence
+  cmt-sed detect run/model recordings --format raven --output labels \\
+      --threshold 0.6,owl=0.3 --plot plots
 """
+# A process that has finished its files waits this long for the others.
+_LONGEST_WAIT = timedelta(days=365)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
-    parser.add_argument("model", type=Path, help="a run's model folder")
-    parser.add_argument(
-        "audio", type=Path, nargs="+", help="files, and folders to search"
-    )
-    parser.add_argument(
+    add_model_flags(parser)
+    output = parser.add_argument_group("output")
+    output.add_argument(
         "--format",
-        choices=["tsv", "json", "audacity"],
-        default="tsv",
-        help="a DCASE table (the default), JSON, or Audacity labels",
+        choices=["tsv", "json", "audacity", "raven"],
+        help="a DCASE table (the default), JSON, Audacity labels or Raven's",
     )
-    parser.add_argument(
+    output.add_argument(
         "--output",
         type=Path,
-        help="a file (default: standard output); for Audacity labels of "
-        "several recordings, a folder",
+        help="a file, or a folder for a label file for each recording; with "
+        "it, a job that was stopped goes on (default: standard output)",
     )
-    parser.add_argument(
+    output.add_argument(
+        "--confidence", action="store_true", help="add each event's score"
+    )
+    output.add_argument(
+        "--scores", type=Path, metavar="DIR", help="write score tables here"
+    )
+    output.add_argument(
         "--plot", type=Path, metavar="DIR", help="draw each recording here"
     )
-    parser.add_argument(
+    choice = parser.add_argument_group("what counts as an event")
+    choice.add_argument(
         "--threshold",
-        type=probability,
-        default=0.5,
+        metavar="SCORE,CLASS=SCORE,...",
         help="the score above which a class is active (default: 0.5)",
     )
-    parser.add_argument(
-        "--device", help="such as cpu or cuda:1 (default: a GPU, if any)"
+    choice.add_argument(
+        "--target_precision",
+        type=probability,
+        metavar="SHARE",
+        help="use the thresholds that gave this precision in validation",
     )
-    parser.add_argument(
-        "--keep_freed_memory",
-        choices=["True", "False"],
-        default="True",
-        help="have glibc reuse large blocks, which is faster (default: True)",
+    choice.add_argument(
+        "--classes", metavar="NAME,...", help="report only these classes"
+    )
+    scale = parser.add_argument_group("large archives")
+    scale.add_argument(
+        "--shard",
+        type=shard,
+        default=(1, 1),
+        metavar="I/N",
+        help="do only the I-th of N parts of the files, counted from 1",
+    )
+    scale.add_argument(
+        "--batch_size",
+        type=count,
+        metavar="N",
+        help="windows in a batch (default: 8 on a CPU, and 64 on a GPU)",
     )
 
 
-def probability(text: str) -> float:
-    """Reads a number from 0 to 1."""
-    if not 0 <= float(text) <= 1:
-        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
-    return float(text)
+def shard(text: str) -> tuple[int, int]:
+    """Reads I/N."""
+    number, _, total = text.partition("/")
+    if number.isdecimal() and total.isdecimal():
+        if 1 <= int(number) <= int(total):
+            return int(number), int(total)
+    raise argparse.ArgumentTypeError(f"{text} is not I/N, with I from 1 to N")
 
 
 def run(options: argparse.Namespace) -> None:
     """Writes the events, and fails at the end if any file was unreadable."""
-    from cmt_plugin.allocator import keep_freed_memory
-    from cmt_plugin.inference.job import DetectionJob, load_detector
+    given = _given_thresholds(options.threshold)
+    if None in given and options.target_precision is not None:
+        raise InputError(
+            "With --target_precision, --threshold takes only CLASS=SCORE."
+        )
+    import torch.distributed
 
-    if options.keep_freed_memory == "True":
-        keep_freed_memory()
-    detector = load_detector(options.model, options.device)
-    job = DetectionJob(detector, options.audio, options.threshold, options.plot)
-    job.write(options.format, options.output)
+    from cmt_plugin.archive.listing import Shard
+    from cmt_plugin.archive.messages import warn
+    from cmt_plugin.cli.model_flags import open_detector
+    from cmt_plugin.inference.job import DetectionJob
+
+    output = options.output
+    if not options.format and output and output.suffix.lower() == ".json":
+        warn(f"{output} will hold a table. For JSON, add --format json")
+    detector = open_detector(options)
+    classes = flag_items("classes", options.classes)
+    job = DetectionJob(
+        detector,
+        options.audio,
+        _thresholds(options, given, classes or detector.classes),
+        options.plot,
+        options.channel,
+        options.scores,
+        classes,
+        Shard(*options.shard),
+        options.batch_size,
+    )
+    has_peers = int(os.environ.get("WORLD_SIZE", 1)) > 1
+    if has_peers:
+        torch.distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
+    try:
+        job.write(options.format or "tsv", output, options.confidence)
+    finally:
+        if has_peers:
+            torch.distributed.destroy_process_group()
+
+
+def _given_thresholds(text: str | None) -> dict[str | None, float]:
+    """Each class's own threshold, and under None that of all the others."""
+    given: dict[str | None, float] = {}
+    for item in flag_items("threshold", text):
+        label, _, number = map(str.strip, item.rpartition("="))
+        if (label or None) in given:
+            raise InputError(f"--threshold gives {label or 'a score'} twice.")
+        try:
+            given[label or None] = probability(number)
+        except (ValueError, argparse.ArgumentTypeError) as error:
+            raise InputError(
+                f"--threshold: {item!r} is neither a score from 0 to 1 nor "
+                "CLASS=SCORE."
+            ) from error
+    return given
+
+
+def _thresholds(
+    options: argparse.Namespace,
+    given: dict[str | None, float],
+    classes: Sequence[str],
+) -> dict[str, float]:
+    from cmt_plugin.archive.messages import warn
+    from cmt_plugin.evaluation import precision
+
+    own = {label: score for label, score in given.items() if label}
+    rest = [label for label in classes if label not in own]
+    if options.target_precision is None:
+        return own | (dict.fromkeys(rest, given[None]) if None in given else {})
+    curves = precision.read_curves(options.model / precision.CURVES_FILE)
+    chosen, notes = precision.thresholds_for_precision(
+        curves, rest, options.target_precision
+    )
+    for note in notes:
+        warn(note)
+    return own | chosen

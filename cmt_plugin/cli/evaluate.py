@@ -4,11 +4,20 @@ import argparse
 import json
 from pathlib import Path
 
-from cmt_plugin.evaluation.report import metrics_table
+from cmt_plugin.cli.label_flags import add_label_flags, label_options
+from cmt_plugin.evaluation.report import (
+    class_rows,
+    details_table,
+    metrics_table,
+    paragraphs,
+)
+from cmt_plugin.evaluation.settings import STANDARD, scoring_settings
 
 EXAMPLES = """\
   cmt-sed evaluate --reference validation.tsv --scores run/scores/student
   cmt-sed evaluate --reference validation.tsv --events detected.tsv --json
+  cmt-sed evaluate --reference validation.tsv --scores run/scores/student \\
+      --psds1 alpha_st=0 --collars onset=0.02,offset=0.02
 """
 
 
@@ -17,8 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reference",
         type=Path,
+        nargs="+",
         required=True,
-        help="the true events: filename, onset, offset, event_label",
+        metavar="LABELS",
+        help="the true events: label files in any format, or folders of them",
     )
     parser.add_argument(
         "--durations",
@@ -34,25 +45,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--events",
         type=Path,
-        help="detected events, in the reference's form; gives F1 but no PSDS",
+        help="detected events, in any label format; gives F1 but no PSDS",
     )
     parser.add_argument(
-        "--json", action="store_true", help="print JSON instead of a table"
+        "--json", action="store_true", help="print JSON instead of tables"
     )
+    scoring = parser.add_argument_group("how strictly to score")
+    for name in "psds1", "psds2", "collars":
+        values = getattr(STANDARD, name)._asdict()
+        default = ", ".join(f"{key}={v:g}" for key, v in values.items())
+        scoring.add_argument(
+            f"--{name}",
+            metavar="NAME=NUMBER,...",
+            help=f"the values to change, of: {default}",
+        )
+    scoring.add_argument(
+        "--segment_seconds",
+        default=STANDARD.segment_seconds,
+        metavar="SECONDS",
+        help="for the segment F1 and mpAUC (default: %(default)s)",
+    )
+    add_label_flags(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     """Prints the figures, by class and overall."""
-    from cmt_plugin import file_scoring
+    settings = scoring_settings(
+        options.psds1, options.psds2, options.collars, options.segment_seconds
+    )
+    from cmt_plugin.evaluation import saved_output
 
-    truth = options.reference, options.durations
+    truth = options.reference, options.durations, label_options(options)
     figures = (
-        file_scoring.evaluate_score_folder(options.scores, *truth)
+        saved_output.evaluate_score_folder(options.scores, *truth, settings)
         if options.scores
-        else file_scoring.evaluate_event_list(options.events, *truth)
+        else saved_output.evaluate_event_list(options.events, *truth, settings)
     ).as_json()
     if options.json:
         print(json.dumps(figures, indent=1, ensure_ascii=False))
     else:
-        rows = [*figures["per_class"].items(), ("overall", figures)]
-        print(metrics_table("class", rows), *figures["notes"], sep="\n")
+        rows = class_rows(figures)
+        tables = metrics_table("class", rows), details_table("class", rows)
+        print(paragraphs(*tables, "\n".join(figures["notes"])))

@@ -4,11 +4,29 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from cmt_plugin.cli import detect, evaluate, mix, train
+from cmt_plugin.cli import (
+    compare,
+    convert,
+    detect,
+    evaluate,
+    export,
+    mix,
+    review,
+    train,
+)
 from cmt_plugin.errors import exit_on_input_error
 from cmt_plugin.text import print_in_utf8
 
-_COMMANDS = {"train": train, "mix": mix, "detect": detect, "evaluate": evaluate}
+_COMMANDS = {
+    "train": train,
+    "detect": detect,
+    "review": review,
+    "evaluate": evaluate,
+    "compare": compare,
+    "export": export,
+    "convert": convert,
+    "mix": mix,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

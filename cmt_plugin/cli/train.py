@@ -3,8 +3,8 @@
 import argparse
 import runpy
 import sys
-from importlib.util import find_spec
-from pathlib import Path
+
+from cmt_plugin.packaged import recipe_folder
 
 EXAMPLES = """\
   cmt-sed train hparams/cmt.yaml
@@ -28,8 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Runs the packaged train.py as a script."""
-    spec = find_spec("cmt_plugin.recipe.train")
-    assert spec and spec.origin, "The package was built without its recipe."
-    sys.path.insert(0, str(Path(spec.origin).parent))
+    sys.path.insert(0, str(recipe_folder()))
     sys.argv[1:] = [options.hparams, *options.settings]
-    runpy.run_path(spec.origin, run_name="__main__")
+    runpy.run_path(str(recipe_folder() / "train.py"), run_name="__main__")

@@ -1,93 +1,160 @@
-"""The one place where audio is decoded, downmixed and resampled."""
+"""The one place where audio files are decoded, downmixed and resampled."""
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-import soundfile
-from scipy import signal
 
+from cmt_plugin.data.decoding.base import SAMPLE_RATES, AudioError
+from cmt_plugin.data.decoding.choice import describe, open_decoder
+from cmt_plugin.data.downmix import Downmix
+from cmt_plugin.data.resampling import Resampler
 from cmt_plugin.errors import InputError
 from cmt_plugin.grid import count_samples
 
 MAX_HOURS = 48
-SAMPLE_RATES = range(1_000, 768_001)
 _BLOCK_FRAMES = 2**18
-# Decoders of these land on other samples after a seek, or guess their length.
-_LOSSY_FORMATS = ("MP3", "OGG")
-_FILTER_ZERO_CROSSINGS = 10
 
 
-class AudioError(InputError):
-    """A file that cannot be used as audio."""
-
-    def __init__(self, path: Path | str, cause: str = "") -> None:
-        # DataLoader workers rebuild an exception from its message alone.
-        super().__init__(f"{path}: {cause}" if cause else path)
-        self.cause = cause
+class AudioWarning(UserWarning):
+    """Some of a file's audio was lost, or is suspect."""
 
 
-class AudioFile(soundfile.SoundFile):
-    """A file's channels averaged into one, at the file's own rate."""
+class AudioFile:
+    """A file as one channel at its own rate, read from front to back.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Arguments
+    ---------
+    path : pathlib.Path
+        The file.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
+    """
+
+    def __init__(self, path: Path, channel: int | None = None) -> None:
+        check_channel(channel)
+        self.path, self.position = Path(path), 0
+        self.decoder = open_decoder(self.path)
+        self.samplerate = self.decoder.sample_rate
+        channels = self.decoder.channels
+        self.downmix = Downmix(channels, channel)
         try:
-            super().__init__(bytes(path))
-        except (soundfile.LibsndfileError, TypeError) as error:
-            cause = "not readable as audio" if path.exists() else "no such file"
-            raise AudioError(path, cause) from error
-        self.is_lossy = self.format in _LOSSY_FORMATS
-        if self.samplerate not in SAMPLE_RATES:
-            raise AudioError(path, f"unusable sample rate, {self.samplerate}")
-        if self.frames > MAX_HOURS * 3600 * self.samplerate:
-            raise AudioError(
-                path, f"cut short, or over the limit of {MAX_HOURS} hours"
-            )
+            if self.samplerate not in SAMPLE_RATES:
+                raise AudioError(
+                    path, f"unusable sample rate, {self.samplerate}"
+                )
+            if channel and channel > channels:
+                raise AudioError(
+                    path, f"no channel {channel}; it has only {channels}"
+                )
+            self._check_length(self.decoder.stated_frames or 0)
+        except AudioError:
+            self.close()
+            raise
 
-    def seekable(self) -> bool:
-        """Stops soundfile from seeking after each read of a lossy file."""
-        return self.format not in _LOSSY_FORMATS
+    def __enter__(self) -> "AudioFile":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether reaching a sample means decoding all those before it."""
+        return not self.decoder.seeks_exactly
+
+    def close(self) -> None:
+        """Releases the file."""
+        self.decoder.close()
 
     def blocks(self, n_frames: float = math.inf) -> Iterator[np.ndarray]:
         """Decodes the next frames, or all that are left, a block at a time."""
-        weights = np.full(self.channels, 1 / self.channels, dtype=np.float32)
         while n_frames > 0:
-            size = min(n_frames, _BLOCK_FRAMES)
             try:
-                block = self.read(size, "float32", always_2d=True)
-            except soundfile.LibsndfileError as error:
-                raise AudioError(self.path, "damaged audio") from error
+                block = self.decoder.read(int(min(n_frames, _BLOCK_FRAMES)))
+            except OSError as error:
+                raise AudioError(self.path, describe(error)) from error
             if len(block) == 0:
                 return
-            if not np.isfinite(block).all():
+            if self.decoder.may_be_infinite and not np.isfinite(block).all():
                 raise AudioError(self.path, "non-finite samples")
             n_frames -= len(block)
-            is_mono = self.channels == 1
-            yield (
-                block[:, 0] if is_mono else np.einsum("fc,c->f", block, weights)
-            )
+            self.position += len(block)
+            self._check_length(self.position)
+            yield self.downmix(block)
 
     def skip(self, n_frames: int) -> None:
-        """Moves forward, exactly."""
-        if self.seekable():
-            self.seek(min(self.tell() + n_frames, self.frames))
-        else:
+        """Moves forward exactly, or to the end if that comes first."""
+        if self.is_lossy:
             for _ in self.blocks(n_frames):
                 pass
+        elif n_frames:
+            end = self.decoder.stated_frames or 0
+            self.position = min(self.position + n_frames, end)
+            self.decoder.seek(self.position)
+
+    def finish(self) -> tuple[str, ...]:
+        """Reads what is left, and says what was lost or is suspect.
+
+        Returns
+        -------
+        warnings : tuple of str
+            Short phrases, such as "damaged after 3.2 s, and read that far".
+        """
+        for _ in self.blocks():
+            pass
+        self.require_samples()
+        return (*self.decoder.warnings, *self.downmix.warnings())
+
+    def require_samples(self) -> None:
+        """Refuses a file that has been read to its end and gave nothing."""
+        if self.position == 0:
+            lost = bool(self.decoder.warnings)
+            cause = "no samples" + "; it is damaged or was never closed" * lost
+            raise AudioError(self.path, cause)
+
+    def _check_length(self, n_frames: int) -> None:
+        if n_frames > MAX_HOURS * 3600 * self.samplerate:
+            raise AudioError(self.path, f"over the limit of {MAX_HOURS} hours")
+
+
+def check_channel(channel: int | None) -> None:
+    """Refuses a channel's number that no file could have."""
+    if channel is not None and (type(channel) is not int or channel < 1):
+        raise InputError(
+            f"--channel {channel}: give a whole number. The first channel is 1."
+        )
 
 
 def measure_duration(path: Path) -> float:
-    """A file's length in seconds."""
-    with AudioFile(path) as file:
-        n_frames = (
-            sum(map(len, file.blocks())) if file.is_lossy else file.frames
-        )
-        if n_frames == 0:
-            raise AudioError(path, "no samples")
-        return n_frames / file.samplerate
+    """Measures a file, decoding it only if its header may be wrong.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        The file.
+
+    Returns
+    -------
+    seconds : float
+        The length of all that can be read.
+    """
+    with ExitStack() as stack:
+        file = stack.enter_context(AudioFile(path))
+        stated = file.decoder.stated_frames
+        if stated and not file.is_lossy:
+            # A header is believed if the last frame that it promises is there.
+            file.skip(stated - 1)
+            if list(file.blocks()):
+                return stated / file.samplerate
+            file = stack.enter_context(AudioFile(path))
+        for _ in file.blocks():
+            pass
+        file.require_samples()
+        return file.position / file.samplerate
 
 
 class AudioReader:
@@ -102,13 +169,15 @@ class AudioReader:
         The file.
     sample_rate : int
         The rate of the samples returned.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
     """
 
-    def __init__(self, path: Path, sample_rate: int) -> None:
-        self.file = AudioFile(path)
-        common = math.gcd(sample_rate, self.file.samplerate)
-        self.up = sample_rate // common
-        self.down = self.file.samplerate // common
+    def __init__(
+        self, path: Path, sample_rate: int, channel: int | None = None
+    ) -> None:
+        self.file = AudioFile(path, channel)
+        self.resampler = Resampler(self.file.samplerate, sample_rate)
         self.held = np.empty(0, dtype=np.float32)
         self.held_from = 0
 
@@ -120,17 +189,22 @@ class AudioReader:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Samples from ``start`` to ``stop``, or to the end of the file."""
-        if self.up == self.down:
-            return self._source(start, stop)
-        # Both rates share an instant once a period; the filter needs a margin.
-        margin = math.ceil(_FILTER_ZERO_CROSSINGS / min(self.up, self.down))
-        first = max(start // self.up - margin, 0)
-        last = math.ceil(stop / self.up) + margin
-        source = self._source(first * self.down, last * self.down)
-        resampled = signal.resample_poly(
-            source, self.up, self.down, window=_low_pass(self.up, self.down)
-        )
-        return resampled[start - first * self.up : stop - first * self.up]
+        return self.resampler.span(self._source, start, stop)
+
+    def report_losses(self, warn: Callable[[str], None] | None = None) -> None:
+        """Reads to the end, and says how audio was lost or is suspect.
+
+        Arguments
+        ---------
+        warn : callable, optional
+            Gets each phrase. By default, it is raised as an ``AudioWarning``.
+        """
+        for phrase in self.file.finish():
+            if warn:
+                warn(phrase)
+            else:
+                message = f"{self.file.path}: {phrase}"
+                warnings.warn(message, AudioWarning, stacklevel=3)
 
     def _source(self, start: int, stop: int) -> np.ndarray:
         if start < self.held_from:
@@ -142,16 +216,36 @@ class AudioReader:
         return self.held[: stop - start]
 
 
-def read_audio(path: Path, sample_rate: int) -> np.ndarray:
-    """A whole file, as mono at a chosen rate."""
-    n_samples = count_samples(measure_duration(path), sample_rate)
-    with AudioReader(path, sample_rate) as reader:
-        return reader.read(0, n_samples)
+def read_audio(
+    path: Path, sample_rate: int, channel: int | None = None
+) -> np.ndarray:
+    """Reads a whole file as mono.
 
+    Arguments
+    ---------
+    path : pathlib.Path
+        The file.
+    sample_rate : int
+        The rate of the samples returned.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
 
-@lru_cache(maxsize=8)
-def _low_pass(up: int, down: int) -> np.ndarray:
-    """SciPy's default filter, designed once instead of for every span."""
-    rate = max(up, down)
-    taps = 2 * _FILTER_ZERO_CROSSINGS * rate + 1
-    return signal.firwin(taps, 1 / rate, window=("kaiser", 5.0)).astype("f4")
+    Returns
+    -------
+    samples : numpy.ndarray
+        The waveform, in float32.
+
+    Example
+    -------
+    >>> import soundfile
+    >>> path = getfixture("tmp_path") / "stereo.wav"
+    >>> soundfile.write(path, [[0.5, 0.25]] * 2, 8000)
+    >>> read_audio(path, 8000), read_audio(path, 8000, channel=2)
+    (array([0.375, 0.375], dtype=float32), array([0.25, 0.25], dtype=float32))
+    """
+    with AudioReader(path, sample_rate, channel) as reader:
+        samples = reader.read(0, math.ceil(MAX_HOURS * 3600 * sample_rate) + 1)
+        file = reader.file
+        file.require_samples()
+        duration = file.position / file.samplerate
+    return samples[: count_samples(duration, sample_rate)]

@@ -4,41 +4,77 @@ import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import soundfile
 from tqdm import tqdm
 
-from cmt_plugin.data.audio import AudioError, AudioFile, AudioReader
+from cmt_plugin.data.audio import (
+    AudioError,
+    AudioFile,
+    AudioReader,
+    check_channel,
+)
 from cmt_plugin.files import atomic_file, read_json, write_json
 from cmt_plugin.grid import count_samples
 
 _BLOCK_SAMPLES = 2**20
 _FILES_IN_FLIGHT = 256
+# Raise this when files are read differently, so that all are probed again.
+# Copies are named by their samples, so those that are still right are kept.
+_PROBE_VERSION = 2
 
 
 class Probe(NamedTuple):
-    """A decoded file's length and content hash, or why it is unusable."""
+    """What decoding a whole file has shown.
+
+    Arguments
+    ---------
+    duration : float
+        The length in seconds of all that can be read.
+    digest : str
+        A hash of the rate and the samples.
+    is_lossy : bool
+        Whether the file cannot seek exactly, so that training wants a copy.
+    problem : str
+        Why the file is unusable, if it is.
+    warnings : tuple of str
+        Short phrases for audio that was lost or is suspect.
+    """
 
     duration: float = 0.0
     digest: str = ""
     is_lossy: bool = False
     problem: str = ""
+    warnings: tuple[str, ...] = ()
 
 
-def probe(path: str) -> Probe:
-    """Decodes a whole file, so that training meets no surprise in it."""
+def probe(path: str, channel: int | None = None) -> Probe:
+    """Decodes a whole file, so that training meets no surprise in it.
+
+    Arguments
+    ---------
+    path : str
+        The file.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
+
+    Returns
+    -------
+    probed : Probe
+    """
     try:
-        with AudioFile(Path(path)) as file:
-            digest, n_frames = hashlib.sha1(b"%d" % file.samplerate), 0
+        with AudioFile(Path(path), channel) as file:
+            digest = hashlib.sha1(b"%d" % file.samplerate)
             for block in file.blocks():
                 digest.update(block.data)
-                n_frames += len(block)
-            if n_frames == 0:
-                return Probe(problem="no samples")
-            duration = n_frames / file.samplerate
-            return Probe(duration, digest.hexdigest(), file.is_lossy)
+            warnings = file.finish()
+            duration = file.position / file.samplerate
+            return Probe(
+                duration, digest.hexdigest(), file.is_lossy, "", warnings
+            )
     except AudioError as error:
         return Probe(problem=error.cause)
 
@@ -50,15 +86,33 @@ class AudioCache:
     ---------
     folder : pathlib.Path
         Where they are kept.
+    channel : int, optional
+        The channel that is probed and copied, counted from 1. By default, all
+        are averaged. A file with fewer channels has a ``problem``.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, channel: int | None = None) -> None:
+        check_channel(channel)
+        self.folder, self.channel = folder, channel
 
     def probe_all(self, paths: Sequence[str], group: str) -> dict[str, Probe]:
-        """Probes the files that are new or changed since ``group`` last was."""
+        """Probes files, decoding only those that are new or changed.
+
+        Arguments
+        ---------
+        paths : sequence of str
+            The files.
+        group : str
+            A name under which to remember them, in place of its earlier ones.
+
+        Returns
+        -------
+        probes : dict
+            Each path's ``Probe``.
+        """
         name = hashlib.sha1(os.fsencode(group)).hexdigest()
-        store = self.folder / "probes" / f"{name}.json"
+        variant = f"v{_PROBE_VERSION}-{self.channel or 'all'}"
+        store = self.folder / "probes" / f"{name}-{variant}.json"
         known = read_json(store) if store.exists() else {}
         keys = {path: _version(path) for path in paths}
         fresh = [path for path, key in keys.items() if key not in known]
@@ -68,38 +122,69 @@ class AudioCache:
         ):
             for first in range(0, len(fresh), _FILES_IN_FLIGHT):
                 some = fresh[first : first + _FILES_IN_FLIGHT]
-                known.update(zip(map(keys.get, some), pool.map(probe, some)))
+                probes = pool.map(probe, some, repeat(self.channel))
+                known.update(zip(map(keys.get, some), probes))
                 progress.update(len(some))
         if fresh:
             write_json(store, {key: known[key] for key in keys.values()})
-        return {path: Probe(*known[key]) for path, key in keys.items()}
+        return {path: _restored(known[key]) for path, key in keys.items()}
 
     def resampled(self, path: str, probed: Probe, sample_rate: int) -> str:
-        """A mono float copy at this rate, named by its content and the rate."""
-        # With an audio suffix, it could later be found as an unlabelled clip.
-        copy = self.folder / "audio" / f"{probed.digest}-{sample_rate}.cached"
+        """Writes a mono float copy of a file, unless there is one.
+
+        Arguments
+        ---------
+        path : str
+            The file.
+        probed : Probe
+            Its length and its digest.
+        sample_rate : int
+            The copy's rate.
+
+        Returns
+        -------
+        copy : str
+            The copy's absolute path.
+        """
+        copy = self.copy_path(probed.digest, sample_rate)
         if not copy.exists():
             n_samples = count_samples(probed.duration, sample_rate)
             with atomic_file(copy) as scratch:
                 try:
-                    _resample(Path(path), scratch, sample_rate, n_samples)
+                    with AudioReader(
+                        Path(path), sample_rate, self.channel
+                    ) as reader:
+                        _write_copy(reader, scratch, sample_rate, n_samples)
                 except (soundfile.LibsndfileError, AssertionError) as error:
                     # soundfile asserts that every sample was written.
                     raise OSError(0, "Could not write; disk full?") from error
         return str(copy.resolve())
 
+    def copy_path(self, digest: str, sample_rate: int) -> Path:
+        """Where the copy of the samples with this digest belongs."""
+        # With an audio suffix, it could later be found as an unlabelled clip.
+        return self.folder / "audio" / f"{digest}-{sample_rate}.cached"
+
 
 def _version(path: str) -> str:
-    status = os.stat(path)
-    # Unlike mtime, ctime is not preserved by copying over a file.
-    return f"{path!a} {status.st_size} {status.st_ctime_ns}"
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return f"{path!a} error {error.errno}"
+    # Copying over a file can preserve mtime, and on Windows preserves ctime.
+    times = status.st_ctime_ns, status.st_mtime_ns
+    return f"{path!a} {status.st_size} {times}"
 
 
-def _resample(source: Path, copy: Path, rate: int, n_samples: int) -> None:
-    with (
-        AudioReader(source, rate) as reader,
-        soundfile.SoundFile(copy, "w", rate, 1, "FLOAT", format="W64") as file,
-    ):
+def _restored(record: Sequence[Any]) -> Probe:
+    probed = Probe(*record)
+    return probed._replace(warnings=tuple(probed.warnings))
+
+
+def _write_copy(
+    reader: AudioReader, copy: Path, rate: int, n_samples: int
+) -> None:
+    with soundfile.SoundFile(copy, "w", rate, 1, "FLOAT", format="W64") as file:
         for start in range(0, n_samples, _BLOCK_SAMPLES):
             file.write(
                 reader.read(start, min(start + _BLOCK_SAMPLES, n_samples))

@@ -1,19 +1,33 @@
-"""What DCASE's tables mean: strong labels, weak labels, names and durations."""
+"""DCASE's own tables, read strictly. ``cmt_plugin.labels`` reads any format."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cmt_plugin.data.tables import Row, Table
+from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
 from cmt_plugin.files import write_tsv
-from cmt_plugin.text import plain_name
+from cmt_plugin.labels import dcase, weak
+from cmt_plugin.labels.columns import Layout
+from cmt_plugin.labels.dcase import STRONG_COLUMNS, strong_rows
+from cmt_plugin.labels.durations import read_durations
+from cmt_plugin.labels.label_set import NO_CLASS, LabelSet
+from cmt_plugin.labels.options import LabelOptions
+from cmt_plugin.labels.rows import RowReader
+from cmt_plugin.labels.weak import WEAK_COLUMNS
 
-STRONG_COLUMNS = ("filename", "onset", "offset", "event_label")
-WEAK_COLUMNS = ("filename", "event_labels")
-# How pandas, R and spreadsheets write the cells of a clip without events.
-_BLANK = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
+__all__ = [
+    "STRONG_COLUMNS",
+    "WEAK_COLUMNS",
+    "is_weak",
+    "open_labels",
+    "read_durations",
+    "read_filenames",
+    "strong_labels",
+    "strong_rows",
+    "weak_labels",
+    "write_strong_labels",
+]
 
 
 def open_labels(path: Path) -> Table:
@@ -33,94 +47,47 @@ def is_weak(table: Table) -> bool:
 def strong_labels(table: Table) -> dict[str, list[Event]]:
     """Each file's events, as written. A row with only a name has none."""
     name, onset, offset, label = map(table.index, STRONG_COLUMNS)
-    table.refuse_extra_cells()
-    events: dict[str, list[Event]] = {
-        _filename(table, row, name): [] for row in table.rows
+    layout, labels = Layout(name, onset, offset, event_label=label), LabelSet()
+    dcase.read(table, layout, LabelOptions(), labels)
+    if places := labels.notes.get(NO_CLASS):
+        raise InputError(f"{places[0]}: the event has no event_label.")
+    return {
+        name: [Event(*event[:3]) for event in clip.selections()]
+        for name, clip in labels.clips.items()
     }
-    timed = [
-        row
-        for row in table.rows
-        if not {row.cells[c].casefold() for c in (onset, offset, label)}
-        <= _BLANK
-    ]
-    for row, (start, end) in zip(timed, table.numbers(timed, [onset, offset])):
-        if not row.cells[label]:
-            raise table.error(row.line, "the event has no event_label.")
-        if start < 0:
-            raise table.error(row.line, f"the onset, {start}, is negative.")
-        if start > end:
-            raise table.error(
-                row.line, f"the onset, {start}, is after the offset, {end}."
-            )
-        event = Event(start, end, _text(table, row, row.cells[label]))
-        events[_filename(table, row, name)].append(event)
-    return events
 
 
 def weak_labels(table: Table) -> dict[str, list[str]]:
     """Each file's classes, sorted."""
-    name, labels = map(table.index, WEAK_COLUMNS)
-    # With commas between columns too, unquoted labels spill over the row's end.
-    spills = table.delimiter == "," and labels == len(table.columns) - 1
-    if not spills:
-        table.refuse_extra_cells()
-    classes: dict[str, set[str]] = defaultdict(set)
-    for row in table.rows:
-        cell = ",".join(row.cells[labels : None if spills else labels + 1])
-        if ";" in cell or cell.startswith("['"):
-            raise table.error(
-                row.line, f"write {cell!r} as class names joined by commas."
-            )
-        names = (part.strip() for part in _text(table, row, cell).split(","))
-        classes[_filename(table, row, name)].update(filter(None, names))
-    return {filename: sorted(names) for filename, names in classes.items()}
+    name, classes = map(table.index, WEAK_COLUMNS)
+    labels = LabelSet()
+    weak.read(table, Layout(name, event_label=classes), labels)
+    return {name: sorted(set(c.tags)) for name, c in labels.clips.items()}
 
 
 def read_filenames(path: Path) -> list[str]:
     """The distinct names in a table's filename column."""
-    table = Table(path, "filename")
-    table.refuse_extra_cells()
-    name = table.index("filename")
-    return sorted({_filename(table, row, name) for row in table.rows})
-
-
-def read_durations(path: Path) -> dict[str, float]:
-    """Each file's length in seconds."""
-    table = Table(path, "filename")
-    name, duration = table.index("filename"), table.index("duration")
-    table.refuse_extra_cells()
-    durations: dict[str, float] = {}
-    for row, [seconds] in zip(
-        table.rows, table.numbers(table.rows, [duration])
-    ):
-        filename = _filename(table, row, name)
-        if seconds <= 0:
-            raise table.error(row.line, "the duration is not positive.")
-        if durations.setdefault(filename, seconds) != seconds:
-            raise table.error(row.line, f"a second duration for {filename}.")
-    return durations
-
-
-def strong_rows(name: str, events: Sequence[Event]) -> list[Sequence[object]]:
-    """One file's rows under ``STRONG_COLUMNS``."""
-    return [(name, *event[:3]) for event in events] or [(name, "", "", "")]
+    table, labels = Table(path, "filename"), LabelSet()
+    reader = RowReader(table, Layout(table.index("filename")), labels)
+    for row in reader:
+        reader.clip(row)
+    return sorted(labels.clips)
 
 
 def write_strong_labels(
-    path: Path, events: Mapping[str, Sequence[Event]]
+    path: Path,
+    events: Mapping[str, Sequence[Event]],
+    unknown: Mapping[str, Sequence[Event]] | None = None,
 ) -> None:
-    """Writes what ``strong_labels`` reads."""
-    rows = (row for clip in events.items() for row in strong_rows(*clip))
-    write_tsv(path, [STRONG_COLUMNS, *rows])
+    """Writes events as a table in DCASE's format.
 
-
-def _filename(table: Table, row: Row, column: int) -> str:
-    if not row.cells[column]:
-        raise table.error(row.line, "the row has no filename.")
-    return _text(table, row, row.cells[column]).replace("\\", "/")
-
-
-def _text(table: Table, row: Row, cell: str) -> str:
-    if "\n" in cell:
-        raise table.error(row.line, "a quoted name runs over several lines.")
-    return plain_name(cell)
+    Arguments
+    ---------
+    path : pathlib.Path
+        The table to write.
+    events : mapping
+        Each file's events.
+    unknown : mapping, optional
+        For some files, the stretches in which a class is unknown.
+    """
+    write_tsv(path, dcase.reference_rows(events, unknown or {}))

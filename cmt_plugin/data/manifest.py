@@ -11,16 +11,49 @@ from cmt_plugin.files import read_json, write_json, write_tsv
 TRAINING_SPLITS = ("strong", "weak", "unlabeled")
 VALIDATION_SPLITS = ("valid", "valid_weak")
 SPLITS = (*TRAINING_SPLITS, *VALIDATION_SPLITS, "test")
+# The key in a run's settings.json that holds a hash of the training splits.
+DIGEST_SETTING = "the training data"
 
 
 class Recording(NamedTuple):
-    """One audio file. ``events`` is None without strong labels."""
+    """An audio file, or a stretch of one, with its labels.
+
+    Arguments
+    ---------
+    id : str
+        Its name in its split.
+    wav : str
+        The file to read.
+    duration : float
+        Its length in seconds.
+    events : list of Event, optional
+        Its strong labels; None if it has none.
+    labels : list of str, optional
+        The classes that it holds; None if it is unlabelled.
+    digest : str
+        A hash of the file's samples.
+    start : float
+        Seconds into the file at which it begins. Other times count from there.
+    soft : list of Event, optional
+        Stretches whose ``confidence`` is their class's target in training.
+    unknown : list of Event, optional
+        Stretches in which a class, or with the label "" every class, is
+        neither present nor absent.
+    marked : list of Event, optional
+        If marks are its only labels, the stretches that they are about. It is
+        trained on only around them, and is never held out.
+    """
 
     id: str
     wav: str
     duration: float
     events: list[Event] | None = None
     labels: list[str] | None = None
+    digest: str = ""
+    start: float = 0.0
+    soft: list[Event] | None = None
+    unknown: list[Event] | None = None
+    marked: list[Event] | None = None
 
 
 @dataclass
@@ -37,12 +70,15 @@ class Corpus:
         How many clips each split would hold if none had been left out.
     notes : list of str
         What a reader of the results should know.
+    warnings : list of str
+        What preparation found suspect and could not repair.
     """
 
     classes: list[str]
     splits: dict[str, list[Recording]]
     listed: dict[str, int]
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def validation(self) -> list[Recording]:
@@ -79,13 +115,13 @@ class Corpus:
 
 def _entry(recording: Recording) -> dict[str, Any]:
     entry = {k: v for k, v in recording._asdict().items() if v is not None}
-    if recording.events is not None:
-        entry["events"] = [event[:3] for event in recording.events]
+    for name in entry.keys() & {"events", "unknown", "marked"}:
+        entry[name] = [event[:3] for event in entry[name]]
     del entry["id"]
     return entry
 
 
 def _recording(name: str, entry: dict[str, Any]) -> Recording:
-    if "events" in entry:
-        entry["events"] = [Event(*event) for event in entry["events"]]
+    for key in entry.keys() & {"events", "soft", "unknown", "marked"}:
+        entry[key] = [Event(*event) for event in entry[key]]
     return Recording(name, **entry)

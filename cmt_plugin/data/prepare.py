@@ -1,23 +1,34 @@
 """From sources to a corpus that is safe to train on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tqdm import tqdm
 
+from cmt_plugin.data import checks
 from cmt_plugin.data.cache import AudioCache, Probe
+from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import SPLITS, TRAINING_SPLITS, Corpus, Recording
 from cmt_plugin.data.sources import (
     Listing,
     Repair,
     Source,
     find_recordings,
-    read_listing,
+    read_listings,
 )
-from cmt_plugin.data.splits import hold_out_validation, leak, remove_leaks
+from cmt_plugin.data.splits import (
+    hold_out_validation,
+    leak,
+    remove_leaks,
+    remove_trained,
+)
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import clip_id
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.labels.classes import MAX_CLASSES, formula_warnings
+from cmt_plugin.labels.options import LabelOptions
+from cmt_plugin.labels.reading import NEEDS_A_NAME
+from cmt_plugin.labels.repair import present_classes
 
 
 def prepare_corpus(
@@ -27,6 +38,9 @@ def prepare_corpus(
     cache_audio: bool = False,
     valid_share: float = 0.1,
     seed: int = 0,
+    history: ClipHistory | None = None,
+    label_options: LabelOptions | None = None,
+    fit_grid: Callable[[Corpus], FrameGrid] | None = None,
 ) -> tuple[Corpus, list[Repair]]:
     """Reads, checks, repairs and splits a corpus.
 
@@ -35,7 +49,7 @@ def prepare_corpus(
     sources : sequence of Source
         The tables and folders.
     grid : FrameGrid
-        The sample rate, and the window that a weak clip must fit.
+        The sample rate, and the window that long recordings are cut by.
     cache : AudioCache
         Keeps what is slow to find out.
     cache_audio : bool
@@ -44,6 +58,13 @@ def prepare_corpus(
         The share of recordings held out where there is no validation table.
     seed : int
         Decides which those are.
+    history : ClipHistory, optional
+        What a continued run has done with its clips so far.
+    label_options : LabelOptions, optional
+        How to read the labels, and which classes to keep.
+    fit_grid : callable, optional
+        Sees the corpus, with its original files and nothing held out yet, and
+        gives the grid to go on with. It may add to the corpus's warnings.
 
     Returns
     -------
@@ -51,27 +72,37 @@ def prepare_corpus(
     repairs : list of Repair
         Everything that was changed or left out.
     """
-    listings = [read_listing(source) for source in sources]
+    listings = read_listings(sources, label_options)
     corpus = Corpus([], {s: [] for s in SPLITS}, dict.fromkeys(SPLITS, 0))
     repairs: list[Repair] = []
     probes: dict[str, Probe] = {}
     for listing in listings:
-        recordings, probed = find_recordings(listing, cache, repairs)
+        classes = _classes_beside(listing, listings)
+        recordings, probed = find_recordings(listing, cache, repairs, classes)
         recordings = _without_namesakes(recordings, listing, listings, repairs)
-        if listing.split == "weak":
-            recordings = _within_one_window(recordings, grid, repairs)
-        _require_clips(recordings, listing, repairs)
+        # All of a table's recordings may have joined an earlier table's.
+        if listing.names or not listing.source.is_partial:
+            _require_clips(recordings, listing, repairs)
         probes |= probed
         corpus.splits[listing.split] += recordings
         corpus.listed[listing.split] += len(listing.names)
 
+    history = history or ClipHistory()
+    history_notes = remove_trained(corpus, history, repairs)
     remove_leaks(corpus, repairs)
     corpus.classes = _training_classes(corpus, listings, repairs)
-    hold_out_validation(corpus, valid_share, seed)
+    grid = fit_grid(corpus) if fit_grid else grid
+    hold_out_validation(corpus, valid_share, seed, history, grid.window_seconds)
     remove_leaks(corpus, repairs)
     for listing in listings:
         _require_clips(corpus.splits[listing.split], listing, repairs)
-    corpus.notes = _notes(corpus, probes)
+    corpus.warnings += checks.result_warnings(corpus)
+    corpus.notes = (
+        checks.scoring_notes(corpus) + corpus.warnings + history_notes
+    )
+    corpus.warnings += checks.untrained_classes(corpus)
+    corpus.warnings += formula_warnings(corpus.classes)
+    corpus.warnings += (text for each in listings for text in each.warnings)
 
     for split, recordings in corpus.splits.items():
         recordings = _with_unique_ids(recordings, split)
@@ -102,18 +133,14 @@ def _without_namesakes(
     return [r for r in recordings if r.id not in kept_apart]
 
 
-def _within_one_window(
-    recordings: list[Recording], grid: FrameGrid, repairs: list[Repair]
-) -> list[Recording]:
-    longest = grid.window_seconds + grid.negligible_seconds
-    why = (
-        f"left out: longer than --window_seconds {grid.window_seconds}, and a "
-        "weak label need not hold for each window"
+def _classes_beside(listing: Listing, listings: list[Listing]) -> set[str]:
+    """The classes that are trained on, or scored in the listing's split."""
+    return present_classes(
+        labels
+        for other in listings
+        if other.split in (*TRAINING_SPLITS, listing.split)
+        for labels in other.labels.values()
     )
-    repairs += (
-        Repair("weak", why, r.id) for r in recordings if r.duration > longest
-    )
-    return [r for r in recordings if r.duration <= longest]
 
 
 def _require_clips(
@@ -134,45 +161,24 @@ def _training_classes(
     corpus: Corpus, listings: list[Listing], repairs: list[Repair]
 ) -> list[str]:
     labelled = corpus.splits["strong"] + corpus.splits["weak"]
-    classes = sorted({label for r in labelled for label in r.labels or ()})
+    classes = {label for r in labelled for label in r.labels or ()}
+    classes |= {e.label for r in labelled for e in r.soft or () if e.confidence}
     if not classes:
         for listing in listings:
             _require_clips(corpus.splits[listing.split], listing, repairs)
+        needs_a_name = any(repair.what == NEEDS_A_NAME for repair in repairs)
         raise InputError(
             "There are no labels to train on. Give --strong_tsv or --weak_tsv "
             "with at least one event in usable audio."
+            + " No selection has a class: name one with --class_name."
+            * needs_a_name
         )
-    return classes
-
-
-def _notes(corpus: Corpus, probes: dict[str, Probe]) -> list[str]:
-    split = corpus.scored_split
-    scored, listed = corpus.splits[split], corpus.listed[split]
-    notes = []
-    if split != "test":
-        notes.append(
-            "There is no test table, so these are validation results. The "
-            "model was chosen on the same clips, which flatters them."
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"The training tables have {len(classes):,} classes; the limit is "
+            f"{MAX_CLASSES:,}. Choose some with --classes."
         )
-    elif {r.wav for r in scored} & {r.wav for r in corpus.validation}:
-        notes.append("Some test clips are validation clips too.")
-    if len(scored) < listed:
-        notes.append(
-            f"Only {len(scored)} of the {listed} listed clips are scored, so "
-            "the figures do not compare with published ones."
-        )
-    trained_on = {
-        probes[r.wav].digest for s in TRAINING_SPLITS for r in corpus.splits[s]
-    }
-    if copies := [r.id for r in scored if probes[r.wav].digest in trained_on]:
-        notes.append(
-            "These scored clips have the same samples as a training clip in "
-            f"another file: {first_few(copies)}."
-        )
-    spellings = Counter(name.casefold() for name in corpus.classes)
-    if alike := [c for c in corpus.classes if spellings[c.casefold()] > 1]:
-        notes.append(f"These classes differ only in case: {first_few(alike)}.")
-    return notes
+    return sorted(classes)
 
 
 def _with_unique_ids(
@@ -186,7 +192,10 @@ def _with_unique_ids(
             + first_few(clashes)
         )
     return [
-        r._replace(id=r.wav[1:]) if uses[r.id] > 1 else r for r in recordings
+        r._replace(id=r.wav[1:] + f"@{r.start:g}s" * bool(r.start))
+        if uses[r.id] > 1
+        else r
+        for r in recordings
     ]
 
 
@@ -199,7 +208,8 @@ def _cached(
 ) -> Recording:
     # A lossy file is decoded from its start for every window.
     slow = probed.is_lossy and probed.duration > 2 * grid.window_seconds
-    if not (always or slow):
+    # Training reads the average of a file's channels, so one needs a copy.
+    if not (always or slow or cache.channel):
         return recording
     copy = cache.resampled(recording.wav, probed, grid.sample_rate)
     return recording._replace(wav=copy)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.sources import Repair
+from cmt_plugin.data.sources import Remark, Repair
 from cmt_plugin.errors import first_few
 from cmt_plugin.text import format_table
 
@@ -32,20 +32,21 @@ def preparation_report(corpus: Corpus, repairs: Sequence[Repair]) -> str:
     }
     by_class = [
         [label, *(count[label] for count in counts.values())]
-        for label in sorted(set().union(*counts.values()))
+        for label in sorted(set(corpus.classes).union(*counts.values()))
     ]
     files = defaultdict(list)
-    for split, what, file in repairs:
-        files[split, what].append(file)
+    for repair in repairs:
+        things = "places" if isinstance(repair, Remark) else "clips"
+        files[repair.split, things, repair.what].append(repair.file)
     changes = [
-        f"{split}, {len(names)} clips: {what} ({first_few(names, 3)})"
-        for (split, what), names in files.items()
+        f"{split}, {len(names)} {things}: {what} ({first_few(names, 3)})"
+        for (split, things, what), names in files.items()
     ]
     return "\n\n".join(
         [
             format_table([["split", "listed", "found", "hours"], *sizes]),
             format_table([["events (weak: clips)", *counts], *by_class]),
-            "\n".join(changes) or "Nothing needed repair.",
-            *corpus.notes,
+            "\n".join(changes + corpus.warnings) or "Nothing needed repair.",
+            *(note for note in corpus.notes if note not in corpus.warnings),
         ]
     )

@@ -1,10 +1,40 @@
 """Batches with a fixed number of clips from each stream."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
+from typing import Any
 
 import numpy as np
 from torch.utils.data import Sampler
+
+
+def epoch_steps(
+    sizes: Sequence[int], batch_sizes: Sequence[int], min_steps: int
+) -> int:
+    """Counts the steps until the shortest stream has been seen once.
+
+    Arguments
+    ---------
+    sizes : sequence of int
+        Items in each stream.
+    batch_sizes : sequence of int
+        Items that a step draws from each, in all processes together.
+    min_steps : int
+        An epoch has at least so many.
+
+    Returns
+    -------
+    n_steps : int
+
+    Example
+    -------
+    >>> epoch_steps([6000, 0, 500], [12, 12, 24], min_steps=10)
+    20
+    """
+    passes = (
+        size // n for size, n in zip(sizes, batch_sizes) if size and n > 0
+    )
+    return max(min(passes, default=0), min_steps, 1)
 
 
 class StreamBatchSampler(Sampler[list[int]]):
@@ -80,3 +110,55 @@ class StreamBatchSampler(Sampler[list[int]]):
             own = order[self.rank % size :: self.n_processes]
             yield from np.resize(own, (per_shuffle, batch_size))[skipped:]
             shuffle, skipped = shuffle + 1, 0
+
+
+class BagBatchSampler(StreamBatchSampler):
+    """Draws the middle of three streams in bags, such as a recording's windows.
+
+    In a batch, bags of one item come before the larger ones.
+
+    Arguments
+    ---------
+    sizes : sequence of int
+        Items in each stream.
+    bag_sizes : sequence of int
+        Items in each of the middle stream's bags, which lie end to end.
+    largest_bag : int
+        From a larger one, so many items are drawn afresh for each batch.
+    *arguments
+        The rest of ``StreamBatchSampler``'s. The middle batch size counts bags.
+
+    Example
+    -------
+    >>> sampler = BagBatchSampler([1, 4, 1], [3, 1], 8, [1, 2, 1], 1, 0)
+    >>> list(sampler)
+    [[0, 4, 1, 2, 3, 5]]
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        bag_sizes: Sequence[int],
+        largest_bag: int,
+        *arguments: Any,
+    ) -> None:
+        super().__init__([sizes[0], len(bag_sizes), sizes[2]], *arguments)
+        self.edges = list(accumulate(bag_sizes, initial=sizes[0]))
+        self.largest_bag = largest_bag
+
+    def __iter__(self) -> Iterator[list[int]]:
+        start, stop = accumulate(self.batch_sizes[:2])
+        extra = self.edges[-1] - sum(self.sizes[:2])
+        for step, batch in enumerate(super().__iter__(), self.steps_done):
+            bags = [self._bag(item, step) for item in batch[start:stop]]
+            bags.sort(key=lambda bag: len(bag) > 1)
+            last = [item + extra for item in batch[stop:]]
+            yield [*batch[:start], *chain(*bags), *last]
+
+    def _bag(self, item: int, step: int) -> Sequence[int]:
+        number = item - self.sizes[0]
+        bag = range(self.edges[number], self.edges[number + 1])
+        if len(bag) <= self.largest_bag:
+            return bag
+        rng = np.random.default_rng([self.seed, self.epoch, step, number])
+        return sorted(rng.choice(bag, self.largest_bag, replace=False).tolist())

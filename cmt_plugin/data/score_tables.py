@@ -1,37 +1,80 @@
 """One clip's scores as a table, in sed_scores_eval's format."""
 
+import csv
 import re
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from cmt_plugin.data.tables import Table
+from cmt_plugin.data.tables import Row, Table
 from cmt_plugin.errors import InputError
-from cmt_plugin.files import write_tsv
+from cmt_plugin.files import open_text, write_rows
 from cmt_plugin.scores import Scores
 from cmt_plugin.text import plain_name
 
 _INDEX_COLUMN = re.compile(r"(Unnamed: \d+)?")
 _SCORE_LIKE = re.compile(r"^([-+.,]*\d|-?inf$|nan$)", re.I | re.M)
 _ROUNDING_SECONDS = 1e-4
+# As text, a score takes fifty times the memory.
+_SCORES_AT_ONCE = 2**15
 
 
 def write_score_table(
     path: Path, scores: Scores, classes: Sequence[str]
 ) -> None:
-    """Writes onset, offset and a column for each class, losing no digit."""
-    edges = scores.timestamps.tolist()
-    values = scores.values.astype(str).tolist()
-    rows = ([*span, *row] for *span, row in zip(edges, edges[1:], values))
-    write_tsv(path, [["onset", "offset", *classes], *rows])
+    """Writes onset, offset and a column for each class, losing no digit.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        The table to write.
+    scores : Scores
+        One recording's frames.
+    classes : sequence of str
+        The names of their columns.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with score_table_writer(path, classes) as write:
+        write(scores)
+
+
+@contextmanager
+def score_table_writer(
+    path: Path, classes: Sequence[str]
+) -> Iterator[Callable[[Scores], None]]:
+    """Yields a function that adds a recording's next block to its table."""
+
+    def write(scores: Scores) -> None:
+        """Appends the block's rows."""
+        for block in scores.blocks(_SCORES_AT_ONCE // len(classes) + 1):
+            edges = block.timestamps.tolist()
+            rows = zip(edges, edges[1:], block.values.astype(str).tolist())
+            write_rows(file, ([*span, *row] for *span, row in rows))
+
+    with open_text(path) as file:
+        write_rows(file, [["onset", "offset", *classes]])
+        yield write
+
+
+def own_score_blocks(path: Path, n_frames: int) -> Iterator[Scores]:
+    """Reads a table that is just as we wrote it, quickly and in blocks."""
+    with open(path, encoding="utf-8", newline="") as file:
+        next(csv.reader(file, delimiter="\t"))
+        while lines := list(islice(file, n_frames)):
+            numbers = np.loadtxt(lines, ndmin=2)
+            edges = np.r_[numbers[:, 0], numbers[-1, 1]]
+            yield Scores(edges, numbers[:, 2:].astype(np.float32))
 
 
 def read_score_table(path: Path) -> tuple[list[str], Scores]:
     """Reads the sorted classes and their scores. Frames must adjoin."""
-    table = Table(path, "onset")
-    table.refuse_extra_cells()
+    table = Table(path, "onset", streamed=True)
+    first_rows = list(islice(table, _SCORES_AT_ONCE // len(table.header) + 1))
     if "offset" not in table.columns:
         raise table.error(table.header_line, "there is no offset column.")
     # The first of each, since a class may be called "onset" too.
@@ -39,32 +82,50 @@ def read_score_table(path: Path) -> tuple[list[str], Scores]:
     named = sorted(
         (plain_name(name), column)
         for column, name in enumerate(table.header)
-        if column not in times and _holds_scores(table, column)
+        if column not in times and _holds_scores(table, first_rows, column)
     )
     classes = [name for name, _ in named]
-    if not (classes and table.rows):
+    if not (classes and first_rows):
         raise InputError(f"{path}: the table holds no scores.")
     [(name, count)] = Counter(classes).most_common(1)
     if count > 1:
         raise table.error(table.header_line, f"two columns are named {name}.")
 
-    numbers = np.array(table.numbers(table.rows, times + [c for _, c in named]))
+    lines, numbers = _numbers(table, times + [column for _, column in named])
     order = numbers[:, 0].argsort(kind="stable")
+    # Some tables end with a frame of no length, which holds no audio.
+    length = numbers[order[-1], 1] - numbers[order[-1], 0]
+    if len(order) > 1 and -_ROUNDING_SECONDS < length <= 0:
+        order = order[:-1]
     onsets, offsets = numbers[order, :2].T
     edges = np.r_[onsets, offsets[-1]]
     broken = np.abs(edges[1:] - offsets) > _ROUNDING_SECONDS
     broken |= (np.diff(edges) <= 0) | (onsets < 0)
     if broken.any():
         raise table.error(
-            table.rows[order[broken.argmax()]].line,
+            lines[order[broken.argmax()]],
             "a frame must start at 0 or later, have a length, and end where "
             "the next begins.",
         )
     return classes, Scores(edges, numbers[order, 2:])
 
 
-def _holds_scores(table: Table, column: int) -> bool:
+def _numbers(table: Table, columns: list[int]) -> tuple[array, np.ndarray]:
+    """Each row's line, and the numbers in some columns."""
+    reader, lines, values = table.number_reader(), array("q"), array("d")
+    for row in table:
+        table.check_width(row)
+        lines.append(row.line)
+        values.extend(
+            reader.number(row.cells[c], row.line, table.header[c])
+            for c in columns
+        )
+    reader.finish()
+    return lines, np.frombuffer(values).reshape(len(lines), -1)
+
+
+def _holds_scores(table: Table, rows: Sequence[Row], column: int) -> bool:
     """False for an index and for remarks; true for scores, even broken ones."""
-    cells = "\n".join(row.cells[column] for row in table.rows)
+    cells = "\n".join(row.cells[column] for row in rows)
     is_index = _INDEX_COLUMN.fullmatch(table.header[column])
     return not is_index and bool(_SCORE_LIKE.search(cells) or not cells.strip())

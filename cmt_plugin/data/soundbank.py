@@ -25,7 +25,19 @@ _SHORTEST_SECONDS = 0.25
 
 
 class Sound(NamedTuple):
-    """A source recording, and its active stretches as (start, stop) samples."""
+    """A source recording, from which events are cut.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        Its file.
+    label : str
+        Its class.
+    fold : int
+        The fold that it belongs to.
+    stretches : list of (int, int)
+        The first sample and the end of each active stretch.
+    """
 
     path: Path
     label: str
@@ -41,10 +53,10 @@ def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
     table = folder / "meta" / "esc50.csv"
     listed = _esc50(table) if table.exists() else _class_folders(folder)
     sounds = []
-    heard: set[str] = set()
+    known_digests: set[str] = set()
     for path, label, fold in listed:
         try:
-            stretches = _usable_stretches(path, sample_rate, heard)
+            stretches = _usable_stretches(path, sample_rate, known_digests)
         except AudioError as error:
             logger.warning("Left out %s", error)
         else:
@@ -81,16 +93,18 @@ def active_stretches(
 
 
 def _usable_stretches(
-    path: Path, sample_rate: int, heard: set[str]
+    path: Path, sample_rate: int, known_digests: set[str]
 ) -> list[tuple[int, int]]:
     probed = probe(str(path))
     if probed.problem:
         raise AudioError(path, probed.problem)
     if probed.duration > MAX_SOUND_SECONDS:
         raise AudioError(path, f"longer than {MAX_SOUND_SECONDS} s")
-    if probed.digest in heard:
+    if probed.digest in known_digests:
         raise AudioError(path, "a copy of another sound")
-    heard.add(probed.digest)
+    known_digests.add(probed.digest)
+    for warning in probed.warnings:
+        logger.warning("%s: %s", path, warning)
     stretches = active_stretches(read_audio(path, sample_rate), sample_rate)
     if not stretches:
         raise AudioError(path, "silent")

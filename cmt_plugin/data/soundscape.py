@@ -1,7 +1,7 @@
-"""One soundscape: isolated sounds over coloured noise, with exact labels."""
+"""One soundscape: isolated sounds over a background, with exact labels."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -35,10 +35,31 @@ class SoundscapeMaker:
         self.read = lru_cache(maxsize=256)(read_audio)
 
     def draw(
-        self, rng: np.random.Generator
+        self,
+        rng: np.random.Generator,
+        background: np.ndarray | None = None,
+        left_out: Container[str] = (),
     ) -> tuple[np.ndarray, list[tuple[Event, Sound]]]:
-        """Gives the samples, and each event with the sound it was cut from."""
+        """Mixes one clip.
+
+        Arguments
+        ---------
+        rng : numpy.random.Generator
+            Decides the events, whatever the other arguments are.
+        background : numpy.ndarray, optional
+            Takes the place of coloured noise, at the same level.
+        left_out : container of str
+            The classes whose events are drawn, but not heard.
+
+        Returns
+        -------
+        samples : numpy.ndarray
+        events : list
+            Each event, with the sound that it was cut from.
+        """
         mix = _NOISE_LEVEL * coloured_noise(rng, slope=rng.uniform(0, 2))
+        if background is not None and background.any():
+            mix = _NOISE_LEVEL * background / _root_mean_square(background)
         events = []
         n_events = rng.integers(1, min(_MOST_EVENTS, len(self.classes)) + 1)
         for index in rng.permutation(len(self.classes))[:n_events]:
@@ -52,6 +73,8 @@ class SoundscapeMaker:
                 rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20
             )
             onset = int(rng.integers(CLIP_SAMPLES - len(piece) + 1))
+            if sound.label in left_out:
+                continue
             offset = onset + len(piece)
             mix[onset:offset] += piece * (level / _root_mean_square(piece))
             times = onset / SAMPLE_RATE, offset / SAMPLE_RATE

@@ -1,17 +1,36 @@
-"""From one table and one folder to checked, repaired recordings."""
+"""From label files and folders of audio to checked, repaired recordings."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from cmt_plugin.data import labels
 from cmt_plugin.data.cache import AudioCache, Probe
-from cmt_plugin.data.folders import MAX_FILES, AudioFolder
+from cmt_plugin.data.folders import list_files
+from cmt_plugin.data.labels import read_filenames
 from cmt_plugin.data.manifest import Recording
-from cmt_plugin.errors import InputError
-from cmt_plugin.events import Event, clip_id, clip_to, merge_overlaps
+from cmt_plugin.data.names import AudioFolder, Fit, scattered_names
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import clip_id, clip_to, merge_overlaps
+from cmt_plugin.labels.classes import MAX_CLASSES
+from cmt_plugin.labels.label_set import ClipLabels, LabelSet
+from cmt_plugin.labels.options import LabelOptions
+from cmt_plugin.labels.reading import LabelReader
+from cmt_plugin.labels.repair import fit_labels, repair_events, without_times
+from cmt_plugin.labels.track_names import by_recording
 
-MAX_CLASSES = 2_000
+__all__ = [
+    "MAX_CLASSES",
+    "Listing",
+    "Remark",
+    "Repair",
+    "Source",
+    "audio_folder_of",
+    "find_recordings",
+    "read_listing",
+    "read_listings",
+    "repair_events",
+]
 
 
 class Source(NamedTuple):
@@ -24,15 +43,19 @@ class Source(NamedTuple):
     folder : pathlib.Path
         The audio.
     table : pathlib.Path, optional
-        Without one, every audio file in the folder is an unlabelled clip.
+        A label file, or a folder of them. Without one, every audio file in the
+        folder is an unlabelled clip.
     names_identify : bool
         Whether a name means the same clip in every such source.
+    is_partial : bool
+        Whether the classes that the table does not name are unknown in it.
     """
 
     split: str
     folder: Path
     table: Path | None = None
     names_identify: bool = False
+    is_partial: bool = False
 
 
 class Repair(NamedTuple):
@@ -43,96 +66,231 @@ class Repair(NamedTuple):
     file: str
 
 
+class Remark(Repair):
+    """A repair that concerns a label file or a stray file, and not a clip."""
+
+
 @dataclass
 class Listing:
-    """A source's table, read before any audio so that mistakes show at once."""
+    """A source's labels, read before any audio so that mistakes show at once.
+
+    Arguments
+    ---------
+    source : Source
+        Where they came from.
+    names : list of str
+        The recordings that it lists.
+    labels : dict
+        Their labels, by name.
+    is_weak : bool
+        Whether those have no times.
+    files : dict
+        The real path of each name that has audio.
+    repairs : list of Repair
+        What reading and matching changed or left out.
+    warnings : list of str
+        What the user should check.
+    """
 
     source: Source
-    names: list[str]
-    events: dict[str, list[Event]] = field(default_factory=dict)
-    classes: dict[str, list[str]] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)
+    labels: dict[str, ClipLabels] = field(default_factory=dict)
+    is_weak: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    repairs: list[Repair] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def split(self) -> str:
         """The source's split; weak validation labels have their own."""
-        weak = self.source.split == "valid" and self.classes
+        weak = self.source.split == "valid" and self.is_weak
         return "valid_weak" if weak else self.source.split
 
 
-def read_listing(source: Source) -> Listing:
-    """Reads a source's names and labels."""
+def audio_folder_of(labels: Path) -> Path:
+    """Gives the folder that labels are in, or themselves if they hold audio."""
+    if not labels.is_dir():
+        return labels.parent
+    has_audio = list_files(labels, passed_over=lambda name, reason: None)
+    return labels if has_audio else labels.absolute().parent
+
+
+def read_listings(
+    sources: Sequence[Source], options: LabelOptions | None = None
+) -> list[Listing]:
+    """Reads every source, and gives a recording in several tables to the first.
+
+    Arguments
+    ---------
+    sources : sequence of Source
+        The label files and folders of audio.
+    options : LabelOptions, optional
+        How to read the labels.
+
+    Returns
+    -------
+    listings : list of Listing
+    """
+    reader = LabelReader(options)
+    listings = [read_listing(source, reader) for source in sources]
+    reader.check_flags()
+    tests = [listing for listing in listings if listing.split == "test"]
+    if len({listing.is_weak for listing in tests}) > 1:
+        raise InputError(
+            f"{first_few([str(listing.source.table) for listing in tests])}: "
+            "some test labels have times and some do not. Give one kind."
+        )
+    known: dict[tuple[str, str], ClipLabels] = {}
+    for listing in (each for each in listings if each.source.is_partial):
+        for name, path in list(listing.files.items()):
+            labels = listing.labels[name]
+            first = known.setdefault((listing.split, path), labels)
+            if first is not labels:
+                first.extend(listing.labels.pop(name))
+                del listing.files[name]
+        listing.names = sorted(listing.labels)
+    return listings
+
+
+def read_listing(source: Source, reader: LabelReader | None = None) -> Listing:
+    """Reads a source's names and labels, and finds the audio for each."""
+    listing, labels = Listing(source), LabelSet()
+    if source.table and source.split != "unlabeled":
+        labels = _read_labels(source, source.table, reader or LabelReader())
+        listing.is_weak = labels.is_weak or source.split == "weak"
+    strays: dict[str, str] = {}
+    folder = AudioFolder(source.folder, strays.__setitem__)
     if source.table is None:
-        return Listing(source, AudioFolder(source.folder).files)
-    if source.split == "unlabeled":
-        return Listing(source, labels.read_filenames(source.table))
-    table = labels.open_labels(source.table)
-    either = source.split in ("valid", "test")
-    if source.split == "weak" or (either and labels.is_weak(table)):
-        classes = labels.weak_labels(table)
-        listing = Listing(source, sorted(classes), classes=classes)
-        distinct = {name for names in classes.values() for name in names}
+        listing.names = folder.files
+        # Links may give one file several names.
+        paths = {folder.identity(n): n for n in reversed(folder.files)}
+        listing.files = {name: path for path, name in paths.items()}
+    elif source.split == "unlabeled":
+        listing.names = read_filenames(source.table)
+        _match(listing, folder, set(listing.names))
     else:
-        events = labels.strong_labels(table)
-        listing = Listing(source, sorted(events), events=events)
-        distinct = {e.label for clip in events.values() for e in clip}
-    for count, limit, things in (
-        (len(distinct), MAX_CLASSES, "classes"),
-        (len(listing.names), MAX_FILES, "clips"),
-    ):
-        if count > limit:
-            raise InputError(
-                f"{source.table}: {count:,} {things}; the limit is {limit:,}."
-            )
+        listing.labels = by_recording(labels, folder)
+        listing.names = sorted(listing.labels)
+        _match(listing, folder, labels.clips.keys())
+    if listing.is_weak and not labels.is_weak:
+        labels.note("took only the classes, and not the times", source.table)
+        listing.labels = {
+            n: without_times(c) for n, c in listing.labels.items()
+        }
+    for name, reason in strays.items():
+        if name not in listing.files:
+            labels.note(f"passed over: {reason}", name)
+    listing.repairs[:0] = (
+        Remark(listing.split, what, place)
+        for what, places in labels.notes.items()
+        for place in places
+    )
     return listing
 
 
 def find_recordings(
-    listing: Listing, cache: AudioCache, repairs: list[Repair]
+    listing: Listing,
+    cache: AudioCache,
+    repairs: list[Repair],
+    classes: Collection[str] = (),
 ) -> tuple[list[Recording], dict[str, Probe]]:
-    """Joins labels to usable audio, adding to ``repairs``; gives probes too."""
-    source = listing.source
-    folder = AudioFolder(source.folder)
-    names: dict[str, str] = {}
-    for name in listing.names:
-        path = folder.find(name)
-        if path is None:
-            repairs.append(Repair(listing.split, "left out: no audio", name))
-        elif names.setdefault(path, name) != name and source.table:
-            raise InputError(
-                f"{source.table}: {names[path]} and {name} both mean {path}. "
-                "Use one name for it."
-            )
+    """Joins labels to usable audio.
 
-    probes = cache.probe_all(list(names), group=f"{source}")
+    Arguments
+    ---------
+    listing : Listing
+        The labels and their files.
+    cache : AudioCache
+        Decodes the files that it has not met.
+    repairs : list of Repair
+        What is changed or left out is added to it.
+    classes : collection of str
+        Those that a recording's labels do not cover are unknown in it.
+
+    Returns
+    -------
+    recordings : list of Recording
+    probes : dict
+        What was found in each file, by its path.
+    """
+    repairs += listing.repairs
+    files = sorted(listing.files.items())
+    probes = cache.probe_all([p for _, p in files], group=f"{listing.source}")
     recordings = []
-    for path, name in names.items():
-        duration, problem = probes[path].duration, probes[path].problem
-        events, classes = listing.events.get(name), listing.classes.get(name)
-        changes = [f"left out: {problem}"] if problem else []
-        if not problem:
-            if events is not None:
-                events, changes = repair_events(events, duration)
-                classes = sorted({event.label for event in events})
-            recordings.append(
-                Recording(clip_id(name), path, duration, events, classes)
+    for name, path in files:
+        probed = probes[path]
+        changes = [f"left out: {probed.problem}"]
+        if not probed.problem:
+            recording = Recording(
+                clip_id(name), path, probed.duration, digest=probed.digest
             )
+            changes = list(probed.warnings)
+            if name in listing.labels:
+                recording = _labelled(
+                    recording, listing, name, classes, changes
+                )
+            if recording.marked == []:
+                changes = ["left out: nothing in it is marked"]
+            else:
+                recordings.append(recording)
         repairs += (Repair(listing.split, what, name) for what in changes)
     return recordings, probes
 
 
-def repair_events(
-    events: list[Event], duration: float
-) -> tuple[list[Event], list[str]]:
-    """Fits events to their audio and to the scorer; says what that took."""
-    lasting = [event for event in events if event.onset < event.offset]
-    inside = clip_to(lasting, duration)
-    merged = merge_overlaps(inside)
-    changes = {
-        "dropped an event of no length": len(lasting) < len(events),
-        "dropped an event after the audio's end": len(inside) < len(lasting),
-        "clipped an offset to the audio": any(
-            event.onset < duration < event.offset for event in lasting
-        ),
-        "merged overlapping events": len(merged) < len(inside),
-    }
-    return merged, [what for what, happened in changes.items() if happened]
+def _read_labels(source: Source, table: Path, reader: LabelReader) -> LabelSet:
+    labels = reader.read(
+        table, as_weak=source.split == "weak", is_partial=source.is_partial
+    )
+    if labels.is_weak and source.split == "strong":
+        raise InputError(
+            f"{table}: these labels have no onset and offset. Give them as "
+            "--weak_tsv, or name their times with --columns."
+        )
+    return labels
+
+
+def _match(
+    listing: Listing, folder: AudioFolder, fixed: Collection[str]
+) -> None:
+    matches = folder.match_all(listing.names, listing.source.table, fixed)
+    for name in listing.names:
+        if name not in matches:
+            what = "left out: no audio"
+            listing.repairs.append(Repair(listing.split, what, name))
+            continue
+        fit, file = matches[name]
+        listing.files[name] = folder.identity(file)
+        if fit == Fit.END_OF_PATH:
+            what = "found the audio by the end of its path"
+            listing.repairs.append(
+                Repair(listing.split, what, f"{name} as {file}")
+            )
+    if scattered := scattered_names(matches):
+        listing.warnings.append(
+            f"{listing.source.table}: {len(scattered)} names were found in "
+            "another folder than the rest. Check that they are not namesakes "
+            f"of missing files: {first_few(scattered)}."
+        )
+
+
+def _labelled(
+    recording: Recording,
+    listing: Listing,
+    name: str,
+    classes: Collection[str],
+    changes: list[str],
+) -> Recording:
+    clip = listing.labels[name]
+    fitted = fit_labels(clip, recording.duration, classes)
+    changes += fitted.changes
+    marked = None
+    if clip.is_marks and not listing.is_weak:
+        inside = clip_to(clip.checked + clip.events, recording.duration)
+        marked = merge_overlaps(inside)
+    return recording._replace(
+        events=None if listing.is_weak else fitted.events,
+        labels=sorted({*clip.tags, *(event.label for event in fitted.events)}),
+        soft=fitted.soft,
+        unknown=fitted.unknown,
+        marked=marked,
+    )

@@ -1,25 +1,97 @@
 """Keeping training, validation and test recordings apart."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
-from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
+from cmt_plugin.data.history import ClipHistory
+from cmt_plugin.data.manifest import (
+    TRAINING_SPLITS,
+    VALIDATION_SPLITS,
+    Corpus,
+    Recording,
+)
 from cmt_plugin.data.sources import Repair
-from cmt_plugin.errors import InputError
+from cmt_plugin.data.stretches import choose_cuts, cut
+from cmt_plugin.errors import InputError, first_few
 
 # Beside a strong validation set, clip F1 on fewer clips only adds noise.
 _MIN_WEAK_PER_CLASS = 5
 
 
+class Overlaps:
+    """Tells whether a recording shares any audio with some others.
+
+    Arguments
+    ---------
+    recordings : iterable of Recording
+        The others.
+    field : str
+        "wav" to compare files by their path, or "digest" by their samples.
+    """
+
+    def __init__(self, recordings: Iterable[Recording], field: str) -> None:
+        self.field = field
+        self.spans = defaultdict(set)
+        for r in recordings:
+            self.spans[getattr(r, field)].add((r.start, r.start + r.duration))
+
+    def __contains__(self, r: Recording) -> bool:
+        return any(
+            round(min(end, r.start + r.duration) - max(start, r.start), 6) > 0
+            for start, end in self.spans.get(getattr(r, self.field), ())
+        )
+
+
 def remove_leaks(corpus: Corpus, repairs: list[Repair]) -> None:
-    """Leaves out training clips whose file is validated or tested on."""
-    kept_apart = {r.wav for r in corpus.validation + corpus.splits["test"]}
+    """Leaves out training clips whose audio is validated or tested on."""
+    kept_apart = Overlaps(corpus.validation + corpus.splits["test"], "wav")
     for split in TRAINING_SPLITS:
-        leaks = [r for r in corpus.splits[split] if r.wav in kept_apart]
-        repairs += (leak(split, recording) for recording in leaks)
+        recordings = corpus.splits[split]
+        repairs += (leak(split, r) for r in recordings if r in kept_apart)
+        corpus.splits[split] = [r for r in recordings if r not in kept_apart]
+
+
+def remove_trained(
+    corpus: Corpus, history: ClipHistory, repairs: list[Repair]
+) -> list[str]:
+    """Leaves out validation and test clips that the run has trained on.
+
+    Arguments
+    ---------
+    corpus : Corpus
+        Its splits are changed in place.
+    history : ClipHistory
+        What the run has trained on.
+    repairs : list of Repair
+        One is added for each clip that is left out.
+
+    Returns
+    -------
+    notes : list of str
+        They name those clips.
+    """
+    notes = []
+    for split in *VALIDATION_SPLITS, "test":
+        recordings = corpus.splits[split]
+        seen = [r.id for r in recordings if history.has_trained_on(r)]
+        if not seen:
+            continue
+        if len(seen) == len(recordings):
+            raise InputError(
+                f"This run has trained on every {split} clip, so none can be "
+                f"scored as unseen: {first_few(seen)}."
+            )
         corpus.splits[split] = [
-            r for r in corpus.splits[split] if r.wav not in kept_apart
+            r for r in recordings if not history.has_trained_on(r)
         ]
+        why = "left out: this run has trained on it"
+        repairs += (Repair(split, why, name) for name in seen)
+        notes.append(
+            f"Left out {len(seen)} {split} clips that this run has trained "
+            f"on: {first_few(seen)}."
+        )
+    return notes
 
 
 def leak(split: str, recording: Recording) -> Repair:
@@ -27,8 +99,16 @@ def leak(split: str, recording: Recording) -> Repair:
     return Repair(split, "left out: a validation or test clip", recording.id)
 
 
-def hold_out_validation(corpus: Corpus, share: float, seed: int) -> None:
+def hold_out_validation(
+    corpus: Corpus,
+    share: float,
+    seed: int,
+    history: ClipHistory | None = None,
+    window_seconds: float = 10.0,
+) -> None:
     """Moves a seeded share of recordings to the empty validation splits.
+
+    If no whole recording can be spared, long strong ones are cut in time.
 
     Arguments
     ---------
@@ -38,26 +118,55 @@ def hold_out_validation(corpus: Corpus, share: float, seed: int) -> None:
         The share of the strong, and of the weak, recordings to move.
     seed : int
         Decides which.
+    history : ClipHistory, optional
+        A continued run holds out the audio that it held out before.
+    window_seconds : float
+        A recording is cut only between whole windows of this length.
     """
+    history = history or ClipHistory()
     if not 0 <= share < 1:
         raise InputError(f"valid_share must be from 0 to below 1, not {share}.")
+    if not corpus.splits["valid"]:
+        _hold_out_stretches(corpus, history.cuts(corpus.splits["strong"]))
+    for source, to in ("strong", "valid"), ("weak", "valid_weak"):
+        held = {r.wav for r in corpus.splits[source] if history.has_held_out(r)}
+        if held and not corpus.splits[to]:
+            _move(corpus, source, to, held)
+    if history.trained and corpus.validation:
+        return
+
     if not corpus.validation:
-        _move(corpus, "strong", "valid", share, seed)
+        held = _draw(corpus.splits["strong"], share, seed, history)
+        _move(corpus, "strong", "valid", held)
     n_weak = share * len(corpus.splits["weak"])
     enough = n_weak >= _MIN_WEAK_PER_CLASS * len(corpus.classes)
     if not corpus.splits["valid_weak"] and (enough or not corpus.validation):
-        _move(corpus, "weak", "valid_weak", share, seed)
+        held = _draw(corpus.splits["weak"], share, seed, history)
+        _move(corpus, "weak", "valid_weak", held)
+    if not corpus.validation:
+        cuts = {
+            r.wav: choose_cuts(r, share, window_seconds)
+            for r in corpus.splits["strong"]
+            if not (r.marked or history.has_trained_on(r))
+        }
+        _hold_out_stretches(corpus, cuts)
     if not corpus.validation:
         raise InputError(
-            "No labelled recording can be spared for validation. Give "
-            "--valid_tsv, or split the labelled audio into more files."
+            "No labelled recording can be spared for validation, and none has "
+            "two windows or more with events of the same classes. Give "
+            "--valid_tsv, or label more audio."
+            + " This run has trained on the present ones."
+            * bool(history.trained)
+            + "".join(f"\n{warning}" for warning in corpus.warnings)
         )
 
 
-def _move(
-    corpus: Corpus, source: str, to: str, share: float, seed: int
-) -> None:
-    recordings = corpus.splits[source]
+def _draw(
+    recordings: list[Recording], share: float, seed: int, history: ClipHistory
+) -> set[str]:
+    """The files of a seeded share of the recordings not yet trained on."""
+    # Marks are no fair sample, and adding some must not change the draw.
+    recordings = [r for r in recordings if not r.marked]
     wanted = max(round(share * len(recordings)), share > 0)
     left = Counter(label for r in recordings for label in r.labels or ())
     held: set[str] = set()
@@ -65,10 +174,36 @@ def _move(
         labels = recording.labels or []
         if len(held) == min(wanted, len(recordings) - 1):
             break
+        if history.has_trained_on(recording):
+            continue
         # The first must have something to score, and each class must stay.
         if (held or labels) and all(left[label] > 1 for label in labels):
             held.add(recording.wav)
             left.subtract(labels)
+    return held
+
+
+def _hold_out_stretches(
+    corpus: Corpus, cuts: Mapping[str, list[float]]
+) -> None:
+    """Validates on the stretch that follows each recording's first cut."""
+    training: list[Recording] = []
+    held = []
+    for recording in corpus.splits["strong"]:
+        if times := cuts.get(recording.wav):
+            first, second, *rest = cut(recording, times)
+            training += first, *rest
+            held.append(second)
+        else:
+            training.append(recording)
+    if held:
+        corpus.listed["strong"] += len(training) - len(corpus.splits["strong"])
+        corpus.listed["valid"] = len(held)
+        corpus.splits["strong"], corpus.splits["valid"] = training, held
+
+
+def _move(corpus: Corpus, source: str, to: str, held: set[str]) -> None:
+    recordings = corpus.splits[source]
     corpus.splits[to] = [r for r in recordings if r.wav in held]
     corpus.splits[source] = [r for r in recordings if r.wav not in held]
     corpus.listed[to] = len(held)

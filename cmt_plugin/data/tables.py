@@ -1,19 +1,23 @@
 """Text tables as people save them: the one place where they are parsed."""
 
 import csv
-import io
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cmt_plugin.data.numbers import NumberReader
 from cmt_plugin.errors import InputError
 
 MAX_TABLE_BYTES = 2**28
-_TITLE_LINES = 50
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+MAX_TITLE_LINES = 50
+DELIMITERS = "\t;,"
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_CELL = re.compile(
+    r'(?: *("(?:[^"\t]|"")*(?:\t(?:[^"\t]|"")*)?") *|([^\t]*))\t'
+)
 
 
 class Row(NamedTuple):
@@ -23,32 +27,62 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Table:
-    """A UTF-8 table with a header, separated by tabs, semicolons or commas.
+class Header(NamedTuple):
+    """The line above a table's rows, their separator, and the column names."""
 
-    Titles above the header, blank rows, code fences and repeats of the header
-    are skipped. Cells stay text until ``numbers`` is asked for them.
+    line: int
+    delimiter: str
+    cells: list[str]
+
+
+class TextTable:
+    """The rows under a header, parsed anew each time that they are iterated.
+
+    Blank rows, code fences and repeats of the header are skipped. Cells stay
+    text until ``numbers`` is asked for them.
 
     Arguments
     ---------
     path : pathlib.Path
-        The file.
-    key_column : str
-        A column by which the header is recognised.
+        The file, for messages.
+    lines : iterable of str
+        All of its lines, which can be iterated more than once.
+    header : Header
+        Where the rows begin.
+
+    Attributes
+    ----------
+    has_bare_quotes : bool
+        Set it for a program that quotes nothing, so that a quotation mark in a
+        tab-separated cell cannot swallow the rows after it.
     """
 
-    def __init__(self, path: Path, key_column: str) -> None:
+    def __init__(self, path: Path, lines: Iterable[str], header: Header):
         self.path = path
-        lines = io.StringIO(_read_text(path))
-        self.header_line, self.delimiter, self.header = self._find_header(
-            lines, key_column
-        )
-        self.columns = [_column_name(cell) for cell in self.header]
-        self.rows = list(self._read_rows(lines))
+        self.lines = lines
+        self.header_line, self.delimiter, self.header = header
+        self.columns = [column_name(cell) for cell in self.header]
+        self.has_bare_quotes = False
+
+    def __iter__(self) -> Iterator[Row]:
+        skipped: list[list[str]] = [[], ["```"], self.header]
+        for line, cells in self._split_rows():
+            if cells not in skipped:
+                cells += [""] * (len(self.columns) - len(cells))
+                yield Row(line, cells)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Every row at once."""
+        return list(self)
+
+    def place(self, line: int) -> str:
+        """Names the file and a line of it."""
+        return f"{self.path}, line {line}"
 
     def error(self, line: int, cause: str) -> InputError:
         """An error that names the file and the line."""
-        return InputError(f"{self.path}, line {line}: {cause}")
+        return InputError(f"{self.place(line)}: {cause}")
 
     def index(self, column: str) -> int:
         """Finds a column that must be there exactly once."""
@@ -62,115 +96,203 @@ class Table:
 
     def refuse_extra_cells(self) -> None:
         """Stops at a row whose cells cannot be matched to the columns."""
-        for line, cells in self.rows:
-            if len(cells) > len(self.columns):
-                raise self.error(
-                    line,
-                    f"{len(cells)} cells under {len(self.columns)} column "
-                    f"names. Quote any cell that holds {self.delimiter!r}.",
-                )
+        for row in self.rows:
+            self.check_width(row)
+
+    def check_width(self, row: Row) -> None:
+        """Refuses a row that has more cells than there are columns."""
+        if len(row.cells) > len(self.columns):
+            raise self.error(
+                row.line,
+                f"{len(row.cells)} cells under {len(self.columns)} column "
+                f"names. Quote any cell that holds {self.delimiter!r}.",
+            )
 
     def numbers(
         self, rows: Sequence[Row], columns: Sequence[int]
     ) -> list[list[float]]:
         """Reads finite numbers, with decimal points or with decimal commas."""
-        self._check_decimal_mark(
-            (line, cells[column]) for line, cells in rows for column in columns
-        )
-        return [[self._number(row, c) for c in columns] for row in rows]
+        reader = self.number_reader()
+        values = [
+            [reader.number(cells[c], line, self.header[c]) for c in columns]
+            for line, cells in rows
+        ]
+        reader.finish()
+        return values
 
-    def _number(self, row: Row, column: int) -> float:
-        text = row.cells[column]
-        if _NUMBER.fullmatch(text):
-            value = float(text.replace(",", "."))
-            if math.isfinite(value):
-                return value
-        raise self.error(
-            row.line, f"{self.header[column]} is {text!r}, not a plain number."
-        )
-
-    def _check_decimal_mark(self, cells: Iterable[tuple[int, str]]) -> None:
-        point, commas = None, []
-        for line, text in cells:
-            if "," in text:
-                commas.append((line, text))
-            elif point is None and "." in text:
-                point = f"line {line} has {text!r}"
-        if not commas:
-            return
-        line, text = commas[0]
-        if point:
-            raise self.error(
-                line,
-                f"{text!r} has a comma, but {point}. Use one decimal mark.",
-            )
+    def number_reader(self) -> NumberReader:
+        """Makes a reader for this table's numbers, to be given row by row."""
         # Spreadsheets write semicolons where the comma is the decimal mark.
-        if self.delimiter != ";" and all(
-            _MAYBE_THOUSANDS.fullmatch(text) for _, text in commas
-        ):
-            raise self.error(
-                line,
-                f"the comma in {text!r} could mark decimals or thousands. "
-                "Use decimal points, and no thousands separator.",
-            )
+        return NumberReader(self.path, comma_is_decimal=self.delimiter == ";")
 
-    def _find_header(
-        self, lines: Iterator[str], key_column: str
-    ) -> tuple[int, str, list[str]]:
-        for number, line in zip(range(1, _TITLE_LINES + 1), lines):
-            for delimiter in "\t;,":
-                start = line[: csv.field_size_limit()]
-                cells = _trim(next(_split([start], delimiter, strict=False)))
-                if key_column in map(_column_name, cells):
-                    return number, delimiter, cells
-        raise InputError(
-            f"{self.path}: found no header with a column named {key_column}. "
-            "Separate columns by tabs, semicolons or commas."
-        )
-
-    def _read_rows(self, lines: Iterator[str]) -> Iterator[Row]:
-        reader = _split(lines, self.delimiter, strict=True)
+    def _split_rows(self) -> Iterator[tuple[int, list[str]]]:
         line = self.header_line + 1
+        body = islice(self.lines, self.header_line, None)
+        if self.has_bare_quotes and self.delimiter == "\t":
+            yield from _bare_rows(body, line)
+            return
+        ended = (text + "\n" for text in body)
+        reader = _csv_reader(ended, self.delimiter, strict=True)
         try:
-            for cells in map(_trim, reader):
-                if cells not in ([], ["```"], self.header):
-                    missing = len(self.columns) - len(cells)
-                    yield Row(line, cells + [""] * missing)
+            for cells in reader:
+                yield line, _trim(cells)
                 line = self.header_line + reader.line_num + 1
         except csv.Error as error:
             raise self.error(line, f"unbalanced quotes ({error}).") from error
 
 
-def _read_text(path: Path) -> str:
+class Table(TextTable):
+    """A UTF-8 table with a header, separated by tabs, semicolons or commas.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        The file.
+    key_column : str
+        A column by which the header is told from titles above it.
+    streamed : bool
+        Whether to read the file as it is iterated, with no limit on its size.
+    """
+
+    def __init__(
+        self, path: Path, key_column: str, streamed: bool = False
+    ) -> None:
+        lines = _Lines(path) if streamed else read_text(path).split("\n")
+        header = find_header(list(islice(lines, MAX_TITLE_LINES)), key_column)
+        if header is None:
+            raise InputError(
+                f"{path}: found no header with a column named {key_column}. "
+                "Separate columns by tabs, semicolons or commas."
+            )
+        super().__init__(path, lines, header)
+
+
+class _Lines:
+    """A UTF-8 file's lines, read anew each time that they are iterated."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"{path}: no such table.")
+        self.path = path
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            with open(self.path, encoding="utf-8-sig") as file:
+                while line := file.readline(MAX_TABLE_BYTES):
+                    if "\0" in line:
+                        raise _not_text(self.path)
+                    yield line.removesuffix("\n")
+        except UnicodeDecodeError as error:
+            raise _not_text(self.path) from error
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".')
+
+
+def read_text(path: Path) -> str:
+    """Reads a UTF-8 file that is within the limit of size."""
     if not path.is_file():
         raise InputError(f"{path}: no such table.")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(
             f"{path}: larger than the limit of {MAX_TABLE_BYTES >> 20} MiB."
         )
-    advice = f'{path}: not UTF-8 text. Save it as "CSV UTF-8".'
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(advice) from error
+        raise _not_text(path) from error
     if "\0" in text:
-        raise InputError(advice)
+        raise _not_text(path)
     return text
 
 
-def _split(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
+def find_header(lines: Sequence[str], key_column: str) -> Header | None:
+    """Finds the first line, near the top, that has a column of this name."""
+    for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
+        # Splitting every line would dominate the time for many small files.
+        if key_column[:4] not in line.casefold():
+            continue
+        for delimiter in DELIMITERS:
+            cells = split_line(line, delimiter)
+            if key_column in map(column_name, cells):
+                return Header(number, delimiter, cells)
+    return None
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """Splits one line into cells, whether or not its quotes are balanced."""
+    start = line[: csv.field_size_limit()]
+    return _trim(next(_csv_reader([start], delimiter, strict=False)))
+
+
+def column_name(cell: str) -> str:
+    """Spells a header's cell without the differences that do not count.
+
+    Example
+    -------
+    >>> column_name("Event label"), column_name("File Name")
+    ('event_label', 'filename')
+    """
+    name = re.sub(r"[\s_-]+", "_", cell.casefold())
+    return "filename" if name == "file_name" else name
+
+
+def bare_cell(text: str) -> str:
+    """Spells text for a program that quotes nothing, so that it reads back.
+
+    Example
+    -------
+    >>> print(bare_cell('the "big" one'))
+    the "big" one
+    """
+    if re.search(r"[\t\r\n]", text):
+        raise InputError(
+            f"{text!r} holds a tab or a line break, which this format cannot. "
+            "Rename it, or write a DCASE table."
+        )
+    if _QUOTED.fullmatch(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _bare_rows(
+    lines: Iterable[str], first: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Joins lines only where the next plainly closes a cell that is open."""
+    number, row = first, ""
+    for next_number, line in enumerate(lines, first):
+        if '"' in line and _is_broken_cell(row, line):
+            row += "\n" + line
+            continue
+        yield number, _split_at_tabs(row)
+        number, row = next_number, line
+    yield number, _split_at_tabs(row)
+
+
+def _is_broken_cell(row: str, line: str) -> bool:
+    opening, closing = row[row.rfind("\t") + 1 :], line.partition("\t")[0]
+    return bool(_QUOTED.fullmatch(f"{opening}\n{closing}"))
+
+
+def _split_at_tabs(line: str) -> list[str]:
+    if '"' not in line:
+        return _trim(line.split("\t"))
+    # A spreadsheet that saves the file again does quote whole cells.
+    return _trim(
+        quoted[1:-1].replace('""', '"') if quoted else bare
+        for quoted, bare in _CELL.findall(line + "\t")
+    )
+
+
+def _csv_reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
     return csv.reader(
         lines, delimiter=delimiter, skipinitialspace=True, strict=strict
     )
 
 
-def _trim(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+def _trim(untrimmed: Iterable[str]) -> list[str]:
+    cells = list(map(str.strip, untrimmed))
     while cells and not cells[-1]:
         cells.pop()
     return cells
-
-
-def _column_name(cell: str) -> str:
-    name = re.sub(r"[\s_-]+", "_", cell.casefold())
-    return "filename" if name == "file_name" else name

@@ -9,42 +9,26 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cmt_plugin.evaluation.settings import Collars, Criteria
 from cmt_plugin.evaluation.timeline import Timeline
 
 _DECIMALS = 6
-_COLLAR_SECONDS = 0.2
-_OFFSET_COLLAR_SHARE = 0.2
 
 # Scores at which the counts change, and the changes, as the threshold falls.
 Deltas = tuple[np.ndarray, dict[str, np.ndarray]]
 
 
-class Criteria(NamedTuple):
-    """The shares of overlap that make a detection or an event count.
-
-    Arguments
-    ---------
-    detection : float
-        Of a detection, covered by its class; otherwise it is a false alarm.
-    event : float
-        Of an event, covered by such detections, for it to be found.
-    cross_trigger : float
-        Of a false alarm, covered by another class, for it to cost more.
-    cross_trigger_cost : float
-        The weight of that extra cost.
-    """
-
-    detection: float
-    event: float
-    cross_trigger: float = 0.0
-    cross_trigger_cost: float = 0.0
-
-
 class Detections(NamedTuple):
     """Every stretch of frames that some threshold would detect.
 
-    One is detected while the threshold is below ``appears`` and not below
-    ``merges``, where it becomes part of a longer one.
+    Arguments
+    ---------
+    first, stop : numpy.ndarray
+        Each stretch's first frame, and the frame after its last.
+    appears : numpy.ndarray
+        It is detected once the threshold falls below this score.
+    merges : numpy.ndarray
+        Below this score it becomes part of a longer stretch.
     """
 
     first: np.ndarray
@@ -73,18 +57,40 @@ class Detections(NamedTuple):
 
 
 def intersection_deltas(
-    detections: Detections, timeline: Timeline, label: str, criteria: Criteria
+    detections: Detections,
+    timeline: Timeline,
+    label: str,
+    criteria: Criteria,
+    false_alarm_cost: float = 1.0,
 ) -> Deltas:
-    """Counts one class's found events and false alarms, by overlap."""
+    """Counts one class's found events and false alarms, by overlap.
+
+    Arguments
+    ---------
+    detections : Detections
+        The class's detections at every threshold.
+    timeline : Timeline
+        The true events.
+    label : str
+        The class.
+    criteria : Criteria
+        How much overlap counts, and what a confusion of classes costs.
+    false_alarm_cost : float
+        What each false alarm adds to the count, before any such confusion.
+
+    Returns
+    -------
+    deltas : Deltas
+    """
     before = timeline.seconds_before(label)[:, None]
-    relevant = _is_covered(detections, timeline, before, criteria.detection)
+    relevant = _is_covered(detections, timeline, before, criteria.dtc)
     false_alarms = detections.where(~relevant[:, 0])
-    costs = np.ones(len(false_alarms.first))
-    if criteria.cross_trigger_cost:
+    costs = np.full(len(false_alarms.first), false_alarm_cost)
+    if criteria.alpha_ct:
         costs += _cross_trigger_costs(false_alarms, timeline, label, criteria)
     false_at, false = false_alarms.lifetimes(costs)
     found_at, found = _found_events(
-        detections.where(relevant[:, 0]), timeline, label, criteria.event
+        detections.where(relevant[:, 0]), timeline, label, criteria.gtc
     )
     # The library cannot take an empty list, so one entry changes nothing.
     scores = np.r_[found_at, false_at, 0]
@@ -96,16 +102,30 @@ def intersection_deltas(
     return scores[reached], {k: v[reached] for k, v in changes.items()}
 
 
-def collar_deltas(detected: np.ndarray, events: np.ndarray) -> Deltas:
-    """Pairs sorted (onset, offset) rows whose ends agree within the collars."""
-    reach = _COLLAR_SECONDS + 10**-_DECIMALS
+def collar_deltas(
+    detected: np.ndarray, events: np.ndarray, collars: Collars
+) -> Deltas:
+    """Pairs detections with the events whose times they nearly share.
+
+    Arguments
+    ---------
+    detected, events : numpy.ndarray
+        One class's detections and true events, as sorted (onset, offset) rows.
+    collars : Collars
+        How far their onsets and offsets may differ.
+
+    Returns
+    -------
+    deltas : Deltas
+    """
+    reach = collars.onset + 10**-_DECIMALS
     low = detected[:, 0].searchsorted(events[:, 0] - reach)
     counts = detected[:, 0].searchsorted(events[:, 0] + reach) - low
     event = np.repeat(np.arange(len(events)), counts)
     detection = np.arange(len(event)) + (low + counts - counts.cumsum())[event]
-    shares = np.diff(events[event]) * [0, _OFFSET_COLLAR_SHARE]
+    shares = np.diff(events[event]) * [0, collars.offset_share]
     errors = np.abs(detected[detection] - events[event])
-    excess = errors - np.maximum(shares, _COLLAR_SECONDS)
+    excess = errors - np.maximum(shares, [collars.onset, collars.offset])
     fits = (excess.round(_DECIMALS) <= 0).all(1)
     pairs = sparse.csr_matrix(
         (fits[fits], (event[fits], detection[fits])),
@@ -150,12 +170,12 @@ def _cross_trigger_costs(
 ) -> np.ndarray:
     """What each adds to the effective false positive rate, in false alarms."""
     before = timeline.all_seconds_before
-    rates = timeline.duration / before[-1] / (len(timeline.events) - 1)
+    seconds = timeline.seconds_while_known(label)
+    seconds = np.where(seconds.round(_DECIMALS) > 0, seconds, np.inf)
+    rates = timeline.duration / seconds / (len(timeline.events) - 1)
     rates[list(timeline.events).index(label)] = 0
-    triggers = _is_covered(
-        false_alarms, timeline, before, criteria.cross_trigger
-    )
-    return criteria.cross_trigger_cost * (triggers @ rates)
+    triggers = _is_covered(false_alarms, timeline, before, criteria.cttc)
+    return criteria.alpha_ct * (triggers @ rates)
 
 
 def _found_events(

@@ -1,37 +1,75 @@
 """Every metric that a test set allows, and why it allows no others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from cmt_plugin.errors import first_few
-from cmt_plugin.evaluation.scorer import PSDS1, PSDS2, Metric, Scorer
+from cmt_plugin.evaluation.scorer import SECONDS_PER_HOUR, Metric, Scorer
+from cmt_plugin.evaluation.segments import SegmentScorer, ranking_precision
+from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
-from cmt_plugin.scores import THRESHOLD, Scores
+from cmt_plugin.scores import THRESHOLD, Scores, true_runs
 
 EVENT_METRICS = ("psds1", "psds2", "collar_f1", "intersection_f1")
+PER_EMPTY_HOUR = "false_alarms_per_empty_hour"
+RECORDING_AP = "recording_average_precision"
+ALL_METRICS = (
+    *EVENT_METRICS,
+    "events",
+    "precision",
+    "recall",
+    "average_precision",
+    "false_alarms_per_hour",
+    PER_EMPTY_HOUR,
+    "segment_f1",
+    "mpauc",
+    RECORDING_AP,
+)
 MAX_PSDS2_CLASSES = 100
+_RANKED_UNITS = {"mpauc": "segment", RECORDING_AP: "recording"}
 
 
 @dataclass
 class Evaluation:
-    """The metrics that could be computed, by name, and what to know of them."""
+    """The metrics that could be computed, and what to know of them.
+
+    Arguments
+    ---------
+    metrics : dict
+        Each ``Metric``, by its name.
+    notes : list of str
+        Sentences for the user.
+    settings : ScoringSettings
+        What the metrics were computed with.
+    """
 
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    settings: ScoringSettings = STANDARD
+
+    def add(self, name: str, metric: Metric, classes: Sequence[str]) -> None:
+        """Takes a metric, and notes which of the classes it says nothing of."""
+        self.notes += _metric_notes(name, metric, classes)
+        if metric.per_class:
+            self.metrics[name] = metric
 
     def as_json(self) -> dict[str, Any]:
         """The form in results.json, with None for a missing metric."""
-        blank: dict[str, Any] = dict.fromkeys(EVENT_METRICS)
+        blank: dict[str, Any] = dict.fromkeys(ALL_METRICS)
         per_class: dict[str, dict] = {}
         for name, metric in self.metrics.items():
             for label, value in metric.per_class.items():
                 per_class.setdefault(label, dict(blank))[name] = value
         overall = {name: m.overall for name, m in self.metrics.items()}
-        return blank | overall | {"per_class": per_class, "notes": self.notes}
+        figures = blank | overall
+        if changes := self.settings.changes():
+            figures["scoring"] = changes
+        return figures | {"per_class": per_class, "notes": self.notes}
 
 
 def evaluate(
@@ -39,7 +77,10 @@ def evaluate(
     classes: Sequence[str],
     reference: Mapping[str, Sequence[Event]],
     duration: float,
-    wanted: Sequence[str] = EVENT_METRICS,
+    wanted: Sequence[str] = ALL_METRICS,
+    unknown: Mapping[str, Sequence[Event]] | None = None,
+    settings: ScoringSettings = STANDARD,
+    lengths: Mapping[str, float] | None = None,
 ) -> Evaluation:
     """Scores a system's output as it is.
 
@@ -54,7 +95,14 @@ def evaluate(
     duration : float
         Seconds of audio in all.
     wanted : sequence of str
-        The metrics to compute.
+        The metrics to compute, from ``ALL_METRICS``. No others cost any time.
+    unknown : mapping, optional
+        For some clips, stretches in which a class, or with the label "" every
+        class, counts in no metric. Its own events there still count.
+    settings : ScoringSettings
+        PSDS's settings, the collars and the segments' length.
+    lengths : mapping, optional
+        Each clip's seconds. By default it ends with its last frame.
 
     Returns
     -------
@@ -67,36 +115,39 @@ def evaluate(
     >>> result.as_json()["psds1"], result.as_json()["psds2"]
     (1.0, None)
     """
-    clips = sorted(scores)
-    timestamps = {clip: scores[clip].timestamps for clip in clips}
-    timeline = Timeline(timestamps, reference, duration)
-    result = Evaluation(notes=_class_notes(classes, list(timeline.events)))
-    if not timeline.events:
-        result.notes.append("No metric is defined without reference events.")
-        return result
-
-    nothing = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
-    curves = dict.fromkeys(timeline.events, nothing)
-    for column, label in enumerate(classes):
-        if label in curves:
-            parts = [scores[clip].values[:, column] for clip in clips]
-            curves[label] = timeline.join(parts)
-    scorer = Scorer(timeline, curves)
-    computations = {
-        "psds1": lambda: scorer.psds(PSDS1),
-        "psds2": lambda: scorer.psds(PSDS2),
-        "collar_f1": scorer.collar_f1,
-        "intersection_f1": scorer.intersection_f1,
-    }
+    unknown = unknown or {}
+    scorer = _scorer(scores, classes, reference, duration, unknown, lengths)
+    present = list(scorer.curves)
+    result = Evaluation(notes=_class_notes(classes, present), settings=settings)
+    result.notes += _unknown_notes(sorted(scores), unknown)
+    computations = _computations(scorer, settings)
     for name in wanted:
-        if name == "psds2" and not 2 <= len(curves) <= MAX_PSDS2_CLASSES:
-            result.notes.append(
-                "psds2 is null: it counts confusions between each pair of "
-                f"classes, for 2 to {MAX_PSDS2_CLASSES} classes with reference "
-                f"events, and there are {len(curves)}."
-            )
+        if name == PER_EMPTY_HOUR:
+            empty = {
+                clip: lengths[clip] if lengths else scores[clip].timestamps[-1]
+                for clip in scores
+                if not (reference[clip] or unknown.get(clip))
+            }
+            if sum(empty.values()) > 0:
+                result.metrics[name] = _per_hour(
+                    scores, classes, empty, present
+                )
+        elif not present:
+            continue
+        elif reason := _why_no_psds(name, settings, len(present)):
+            result.notes.append(reason)
         else:
-            result.metrics[name] = computations[name]()
+            result.add(name, computations[name](), present)
+    result.notes += _precision_notes(result.metrics)
+    if not present:
+        result.notes.append(
+            "No precision, recall or F1 is defined without reference events."
+        )
+    if changes := settings.changes():
+        listed = ", ".join(f"{name}={v:g}" for name, v in changes.items())
+        result.notes.append(
+            f"Scored with {listed}, so those figures are not DCASE's."
+        )
     return result
 
 
@@ -104,24 +155,174 @@ def evaluate_tags(
     clip_scores: Mapping[str, np.ndarray],
     classes: Sequence[str],
     reference: Mapping[str, Sequence[str]],
+    unknown: Mapping[str, Sequence[Event]] | None = None,
+    wanted: Sequence[str] = (),
 ) -> Evaluation:
-    """Macro F1 of clips' [K] scores against weak labels, as "clip_f1"."""
-    present = sorted(
-        {label for clip in clip_scores for label in reference[clip]}
+    """Scores clips' tags against weak labels.
+
+    Arguments
+    ---------
+    clip_scores : mapping
+        Each clip's scores, [K].
+    classes : sequence of str
+        Their names.
+    reference : mapping
+        The classes that each clip holds.
+    unknown : mapping, optional
+        A class that is unknown in any part of a clip is no false alarm there.
+    wanted : sequence of str
+        Of ``ALL_METRICS``, tags allow "recording_average_precision".
+
+    Returns
+    -------
+    evaluation : Evaluation
+        It always has the macro F1, as "clip_f1".
+    """
+    unknown, clips = unknown or {}, sorted(clip_scores)
+    present = sorted({label for clip in clips for label in reference[clip]})
+    result = Evaluation(notes=_class_notes(classes, present))
+    result.notes.append(
+        "The reference has no times, so the event metrics are null."
     )
-    notes = _class_notes(classes, present)
-    notes.append("The reference has no times, so the event metrics are null.")
-    found, said, true = (dict.fromkeys(present, 0) for _ in range(3))
-    for clip, values in clip_scores.items():
-        tags = {c for c, value in zip(classes, values) if value > THRESHOLD}
-        for label in tags & said.keys():
-            said[label] += 1
-        for label in reference[clip]:
-            true[label] += 1
-            found[label] += label in tags
-    f1 = {c: 2 * found[c] / (said[c] + true[c]) for c in present}
-    metrics = {"clip_f1": Metric(sum(f1.values()) / len(f1), f1)} if f1 else {}
-    return Evaluation(metrics, notes)
+    result.notes += _unknown_notes(clips, unknown)
+    if not present:
+        return result
+    columns = dict(zip(classes, np.transpose([clip_scores[c] for c in clips])))
+    unsure = [{event.label for event in unknown.get(c, ())} for c in clips]
+    f1, areas = {}, {}
+    for label in present:
+        positive = np.array([label in reference[clip] for clip in clips])
+        counts = positive | [not labels & {label, ""} for labels in unsure]
+        scores = columns.get(label, np.full(len(clips), -np.inf))[counts]
+        positive, predicted = positive[counts], scores > THRESHOLD
+        f1[label] = (
+            2
+            * (predicted & positive).sum()
+            / (predicted.sum() + positive.sum())
+        )
+        if RECORDING_AP in wanted and not positive.all():
+            areas[label] = ranking_precision(scores, positive)
+    result.add("clip_f1", Metric.mean_of(f1), present)
+    if RECORDING_AP in wanted:
+        result.add(RECORDING_AP, Metric.mean_of(areas), present)
+    return result
+
+
+def _scorer(
+    scores: Mapping[str, Scores],
+    classes: Sequence[str],
+    reference: Mapping[str, Sequence[Event]],
+    duration: float,
+    unknown: Mapping[str, Sequence[Event]],
+    lengths: Mapping[str, float] | None,
+) -> Scorer:
+    """Lays the clips end to end. The arguments are those of ``evaluate``."""
+    clips = sorted(scores)
+    timestamps = {clip: scores[clip].timestamps for clip in clips}
+    timeline = Timeline(timestamps, reference, duration, unknown, lengths)
+    nothing = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
+    curves = dict.fromkeys(timeline.events, nothing)
+    for column, label in enumerate(classes):
+        if label in curves:
+            parts = [scores[clip].values[:, column] for clip in clips]
+            curves[label] = timeline.join(parts, label)
+    return Scorer(timeline, curves)
+
+
+def _computations(
+    scorer: Scorer, settings: ScoringSettings
+) -> dict[str, Callable[[], Metric]]:
+    @cache
+    def cut(seconds: float | None) -> SegmentScorer:
+        """The segments of a length, made when they are first needed."""
+        return SegmentScorer(scorer.timeline, scorer.curves, seconds)
+
+    return {
+        "psds1": lambda: scorer.psds(settings.psds1),
+        "psds2": lambda: scorer.psds(settings.psds2),
+        "collar_f1": lambda: scorer.collar_f1(settings.collars),
+        "intersection_f1": scorer.intersection_f1,
+        "events": scorer.events,
+        "precision": scorer.precision,
+        "recall": scorer.recall,
+        "average_precision": scorer.average_precision,
+        "false_alarms_per_hour": scorer.false_alarms_per_hour,
+        "segment_f1": lambda: cut(settings.segment_seconds).f1(),
+        "mpauc": lambda: cut(settings.segment_seconds).mpauc(),
+        RECORDING_AP: lambda: cut(None).average_precision(),
+    }
+
+
+def _per_hour(
+    scores: Mapping[str, Scores],
+    classes: Sequence[str],
+    lengths: Mapping[str, float],
+    listed: Sequence[str],
+) -> Metric:
+    """Detections in some clips. Overall, even unlisted classes count."""
+    counts = np.zeros(len(classes))
+    for clip in lengths:
+        counts += [len(true_runs(c)) for c in scores[clip].values.T > THRESHOLD]
+    rates = counts * SECONDS_PER_HOUR / sum(lengths.values())
+    by_class = dict(zip(classes, rates.tolist()))
+    return Metric(float(rates.sum()), {c: by_class.get(c, 0.0) for c in listed})
+
+
+def _why_no_psds(name: str, settings: ScoringSettings, n_classes: int) -> str:
+    is_confused = (
+        name in ("psds1", "psds2") and getattr(settings, name).alpha_ct
+    )
+    if not is_confused or 2 <= n_classes <= MAX_PSDS2_CLASSES:
+        return ""
+    return (
+        f"{name} is null: it counts confusions between each pair of classes, "
+        f"for 2 to {MAX_PSDS2_CLASSES} classes with reference events, and "
+        f"there are {n_classes}."
+    )
+
+
+def _metric_notes(
+    name: str, metric: Metric, present: Sequence[str]
+) -> list[str]:
+    if left_out := [c for c in present if c not in metric.per_class]:
+        return [
+            f"{name} leaves out the classes that are in every "
+            f"{_RANKED_UNITS[name]}, or in none: {first_few(left_out)}."
+        ]
+    mean = Metric.mean_of(metric.per_class).overall
+    # As the table shows them.
+    if metric.roc and round(metric.overall, 3) == 0 < round(mean, 3):
+        return [
+            f"{name} is 0.000 only because the spread over the classes is "
+            f"subtracted. The mean over the classes is {mean:.3f}."
+        ]
+    return []
+
+
+def _precision_notes(metrics: Mapping[str, Metric]) -> list[str]:
+    if not {"precision", "recall"} <= metrics.keys():
+        return []
+    silent = [
+        label
+        for label, precision in metrics["precision"].per_class.items()
+        if precision == 1 and metrics["recall"].per_class[label] == 0
+    ]
+    note = (
+        "Precision is 1 only by convention where there is neither a found "
+        f"event nor a false alarm: {first_few(silent)}."
+    )
+    return [note] if silent else []
+
+
+def _unknown_notes(
+    clips: Sequence[str], unknown: Mapping[str, Sequence[Event]]
+) -> list[str]:
+    partial = [clip for clip in clips if unknown.get(clip)]
+    note = (
+        f"In {len(partial)} clips, some stretches or classes are unknown, and "
+        f"count in no score: {first_few(partial)}."
+    )
+    return [note] if partial else []
 
 
 def _class_notes(classes: Sequence[str], present: Sequence[str]) -> list[str]:

@@ -49,17 +49,30 @@ class ClassFilter:
                 f"A median filter's length must be odd and positive: {length}."
             )
 
+    @property
+    def reach(self) -> int:
+        """How many frames it looks at on each side of a frame."""
+        return max(self.median_frames // 2, self.box_frames)
+
     def __call__(self, frame: np.ndarray, clip: np.ndarray) -> np.ndarray:
         """Processes the class's column of ``RawScores.frame``."""
-        scores = np.minimum(frame, clip) if self.clip_mask else frame
-        if self.median_frames > 1:
-            reach = self.median_frames // 2
-            padded = np.pad(scores, reach, mode="symmetric")
-            scores = ndimage.median_filter(padded, self.median_frames)
-            scores = scores[reach:-reach]
+        scores = self.smooth(frame, clip)
         if self.box_frames:
             boxes = find_boxes(frame, self.box_frames, self.box_margin)
             scores = fill_boxes(scores, boxes)
+        return self.rescale(scores)
+
+    def smooth(self, frame: np.ndarray, clip: np.ndarray) -> np.ndarray:
+        """Applies the clip mask and the median filter."""
+        scores = np.minimum(frame, clip) if self.clip_mask else frame
+        if self.median_frames == 1:
+            return scores
+        reach = self.median_frames // 2
+        padded = np.pad(scores, reach, mode="symmetric")
+        return ndimage.median_filter(padded, self.median_frames)[reach:-reach]
+
+    def rescale(self, scores: np.ndarray) -> np.ndarray:
+        """Moves the class's threshold to 0.5."""
         moved = np.interp(scores, [0, self.threshold, 1], [0, THRESHOLD, 1])
         return moved.astype(np.float32)
 
@@ -67,7 +80,7 @@ class ClassFilter:
 def postprocess(raw: RawScores, filters: Sequence[ClassFilter]) -> Scores:
     """Applies each class's filter."""
     columns = [f(*both) for f, *both in zip(filters, raw.frame.T, raw.clip.T)]
-    return Scores(raw.timestamps, np.stack(columns, axis=1))
+    return Scores(raw.timestamps, np.stack(columns, axis=1)).without_empty_end()
 
 
 def median_filters(

@@ -1,23 +1,35 @@
-"""Metrics as a table for the terminal."""
+"""Metrics as tables for the terminal."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from cmt_plugin.text import format_table
 
-_TITLES = {
+Rows = Collection[tuple[str, Mapping[str, Any]]]
+
+HEADLINES = {
     "psds1": "PSDS1",
     "psds2": "PSDS2",
     "collar_f1": "collar F1",
     "intersection_f1": "intersection F1",
     "clip_f1": "clip F1",
 }
+_DETAILS = {
+    "events": "events",
+    "precision": "precision",
+    "recall": "recall",
+    "average_precision": "AP",
+    "false_alarms_per_hour": "false alarms/h",
+    "false_alarms_per_empty_hour": "per empty h",
+    "segment_f1": "segment F1",
+    "mpauc": "mpAUC",
+    "recording_average_precision": "recording AP",
+}
+TITLES = HEADLINES | _DETAILS
 
 
-def metrics_table(
-    title: str, rows: Collection[tuple[str, Mapping[str, Any]]]
-) -> str:
-    """A row for each system or class, and a column for each metric it has.
+def metrics_table(title: str, rows: Rows) -> str:
+    """A row for each system or class, and a column for each DCASE metric.
 
     Example
     -------
@@ -26,10 +38,50 @@ def metrics_table(
     class  PSDS1  PSDS2
     dog    0.250      -
     """
-    names = [n for n in _TITLES if any(n in row for _, row in rows)]
+    names = [n for n in HEADLINES if any(n in row for _, row in rows)]
+    return _table(title, rows, names)
+
+
+def details_table(title: str, rows: Rows) -> str:
+    """The further figures that any row has; of none, no text.
+
+    Example
+    -------
+    >>> figures = {"events": 3, "false_alarms_per_hour": 7.5, "mpauc": None}
+    >>> print(details_table("class", [("dog", figures)]))
+    class  events  false alarms/h
+    dog         3             7.5
+    """
+    names = [n for n in _DETAILS if any(r.get(n) is not None for _, r in rows)]
+    return _table(title, rows, names) if names else ""
+
+
+def class_rows(figures: Mapping[str, Any]) -> Rows:
+    """A row for each class of ``Evaluation.as_json``, and one for them all."""
+    return [*figures["per_class"].items(), ("overall", figures)]
+
+
+def paragraphs(*texts: str) -> str:
+    """Those of the texts that are not empty, with blank lines between."""
+    return "\n\n".join(filter(None, texts))
+
+
+def decimals(name: str) -> int:
+    """How many of a metric's decimals are worth showing."""
+    return 0 if name == "events" else 1 if name.endswith("_hour") else 3
+
+
+def _table(title: str, rows: Rows, names: Sequence[str]) -> str:
+    def cell(name: str, value: float | None) -> str | None:
+        """The value as text."""
+        return None if value is None else f"{value:.{decimals(name)}f}"
+
     return format_table(
         [
-            [title, *(_TITLES[name] for name in names)],
-            *([label, *map(row.get, names)] for label, row in rows),
+            [title, *(TITLES[name] for name in names)],
+            *(
+                [label, *(cell(name, row.get(name)) for name in names)]
+                for label, row in rows
+            ),
         ]
     )

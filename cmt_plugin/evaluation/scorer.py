@@ -1,30 +1,35 @@
-"""DCASE task 4's four metrics, computed by sed_scores_eval from our counts."""
+"""Metrics of events, computed by sed_scores_eval from our counts."""
 
-import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cmt_plugin.evaluation.counting import (
-    Criteria,
     Deltas,
     Detections,
     collar_deltas,
     intersection_deltas,
 )
+from cmt_plugin.evaluation.library import (
+    average_precision,
+    collar_based,
+    intersection_based,
+)
+from cmt_plugin.evaluation.precision import PrecisionCurve
+from cmt_plugin.evaluation.settings import (
+    INTERSECTION,
+    PSDS1 as PSDS1,
+    PSDS2 as PSDS2,
+    STANDARD,
+    Collars,
+    Criteria,
+)
 from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.scores import THRESHOLD, true_runs
 
-with warnings.catch_warnings():
-    # A dependency of the library's warns of this, and users can do nothing.
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-    from sed_scores_eval import collar_based, intersection_based
-
-MAX_FALSE_ALARMS_PER_HOUR = 100.0
-PSDS1 = Criteria(0.7, 0.7)
-PSDS2 = Criteria(0.1, 0.1, cross_trigger=0.3, cross_trigger_cost=0.5)
-INTERSECTION = Criteria(0.5, 0.5)
+SECONDS_PER_HOUR = 3600
 # The library needs these names; given counts, it does not use their values.
 _COUNTED = {"dtc_threshold": None, "gtc_threshold": None}
 _COLLARED = {"onset_collar": None, "offset_collar": None}
@@ -38,12 +43,33 @@ class Roc(NamedTuple):
 
 
 class Metric(NamedTuple):
-    """A figure overall and by class; for PSDS, with the curves behind it."""
+    """A figure overall and by class, with any curves behind it.
+
+    Arguments
+    ---------
+    overall : float
+        For all classes.
+    per_class : dict
+        For each class that has one.
+    roc : Roc, optional
+        The curve whose area is a PSDS.
+    class_rocs : dict, optional
+        The same for each class.
+    precision_curves : dict, optional
+        For the average precision, each class's ``PrecisionCurve``.
+    """
 
     overall: float
     per_class: dict[str, float]
     roc: Roc | None = None
     class_rocs: dict[str, Roc] | None = None
+    precision_curves: dict[str, PrecisionCurve] | None = None
+
+    @classmethod
+    def mean_of(cls, per_class: Mapping[str, Any]) -> "Metric":
+        """The figure whose overall value is the mean; of no class, NaN."""
+        values = {label: float(value) for label, value in per_class.items()}
+        return cls(sum(values.values()) / (len(values) or np.nan), values)
 
 
 class Scorer:
@@ -66,11 +92,11 @@ class Scorer:
     def psds(self, criteria: Criteria) -> Metric:
         """The area under the mean ROC, less its spread over the classes."""
         overall, per_class, roc, rocs = intersection_based.psds(
-            **self._arguments(self._intersections(criteria)),
+            **self._arguments(self._intersections(criteria, as_rates=True)),
             **_COUNTED,
             audio_durations={"": self.timeline.duration},
-            alpha_st=1,
-            max_efpr=MAX_FALSE_ALARMS_PER_HOUR,
+            alpha_st=criteria.alpha_st,
+            max_efpr=criteria.max_efpr,
         )
         class_rocs = {c: Roc(*r[:2]) for c, r in self._by_name(rocs).items()}
         return Metric(
@@ -79,26 +105,60 @@ class Scorer:
 
     def intersection_f1(self) -> Metric:
         """Macro F1 where an event and its detections must overlap by half."""
-        arguments = self._arguments(self._intersections(INTERSECTION))
-        f1, *_ = intersection_based.fscore(
-            **arguments, **_COUNTED, threshold=THRESHOLD
+        return Metric.mean_of(self._at_threshold[0])
+
+    def precision(self) -> Metric:
+        """The precision behind the intersection F1; 1 if nothing counts."""
+        return Metric.mean_of(self._at_threshold[1])
+
+    def recall(self) -> Metric:
+        """The recall behind the intersection F1."""
+        return Metric.mean_of(self._at_threshold[2])
+
+    def events(self) -> Metric:
+        """The number of reference events; overall, their sum."""
+        counts: dict[str, float] = {
+            label: len(self.timeline.events[label]) for label in self.curves
+        }
+        return Metric(sum(counts.values()), counts)
+
+    def false_alarms_per_hour(self) -> Metric:
+        """Those behind the intersection F1; overall, the classes' sum."""
+        hours = self.timeline.duration / SECONDS_PER_HOUR
+        rates = {
+            c: float(counts["fps"] / (hours * self.timeline.known_share(c)))
+            for c, counts in self._at_threshold[3].items()
+        }
+        return Metric(sum(rates.values()), rates)
+
+    def average_precision(self) -> Metric:
+        """The area under the intersection F1's precision-recall curve."""
+        areas, curves = {}, {}
+        points = intersection_based.precision_recall_curve(
+            **self._half_overlaps
         )
-        return Metric(float(f1["macro_average"]), self._floats(f1))
+        for label, curve in self._by_name(points).items():
+            precision, recall, scores, counts = curve
+            areas[label] = average_precision(precision, recall)
+            curves[label] = PrecisionCurve.of(
+                counts["n_ref"], scores, counts["tps"], counts["fps"]
+            )
+        return Metric.mean_of(areas)._replace(precision_curves=curves)
 
     def best_thresholds(self) -> dict[str, float]:
         """For each class, where its intersection F1 is highest."""
-        arguments = self._arguments(self._intersections(INTERSECTION))
         _, _, _, thresholds, _ = intersection_based.best_fscore(
-            **arguments, **_COUNTED
+            **self._half_overlaps
         )
         return self._floats(thresholds)
 
-    def collar_f1(self) -> Metric:
+    def collar_f1(self, collars: Collars = STANDARD.collars) -> Metric:
         """Macro F1 where onsets and offsets must be close."""
         deltas = [
             collar_deltas(
                 self.timeline.edges[true_runs(curve > THRESHOLD)],
                 self.timeline.events[label],
+                collars,
             )
             for label, curve in self.curves.items()
         ]
@@ -107,12 +167,31 @@ class Scorer:
         )
         return Metric(float(f1["macro_average"]), self._floats(f1))
 
-    def _intersections(self, criteria: Criteria) -> list[Deltas]:
+    @cached_property
+    def _half_overlaps(self) -> dict[str, Any]:
+        return self._arguments(self._intersections(INTERSECTION)) | _COUNTED
+
+    @cached_property
+    def _at_threshold(self) -> list[dict[str, Any]]:
+        """Each class's F1, precision, recall and counts."""
+        figures = intersection_based.fscore(
+            **self._half_overlaps, threshold=THRESHOLD
+        )
+        return [self._by_name(values) for values in figures]
+
+    def _intersections(
+        self, criteria: Criteria, as_rates: bool = False
+    ) -> list[Deltas]:
+        # The library divides by one duration, and classes may each have less.
         return [
             intersection_deltas(
-                Detections.of(curve), self.timeline, c, criteria
+                Detections.of(curve),
+                self.timeline,
+                label,
+                criteria,
+                1 / self.timeline.known_share(label) if as_rates else 1.0,
             )
-            for c, curve in self.curves.items()
+            for label, curve in self.curves.items()
         ]
 
     def _arguments(self, deltas: list[Deltas]) -> dict[str, Any]:

@@ -9,6 +9,11 @@ import numpy as np
 from cmt_plugin.events import Event
 
 _GAP_SECONDS = 1.0
+# The sound in an unknown stretch is forgiven the error that any event is: a
+# detection that spills over by the collar must not leave a false alarm behind.
+UNKNOWN_MARGIN_SECONDS = 0.2
+_ROUNDING_SECONDS = 1e-6
+_NO_SPANS = np.empty((0, 2))
 
 
 class Timeline:
@@ -22,11 +27,17 @@ class Timeline:
         Each clip's true events, of which those of one class do not overlap.
     duration : float
         Seconds of audio in all, over which false alarms are counted.
+    unknown : mapping, optional
+        For some clips, stretches in which a class is unknown, except during its
+        own events. The label "" means every class.
+    lengths : mapping, optional
+        Each clip's seconds. By default it ends with its last frame or event.
 
     Attributes
     ----------
     edges : numpy.ndarray
-        The edges of every frame and gap.
+        The edges of every frame and gap. Frames are divided where a class
+        becomes known or unknown.
     events : dict
         For each class in the reference, sorted rows of (onset, offset).
     """
@@ -36,23 +47,75 @@ class Timeline:
         timestamps: Mapping[str, np.ndarray],
         reference: Mapping[str, Sequence[Event]],
         duration: float,
+        unknown: Mapping[str, Sequence[Event]] | None = None,
+        lengths: Mapping[str, float] | None = None,
     ) -> None:
         self.duration = duration
         edges, events = [np.zeros(1)], defaultdict(list)
-        start = _GAP_SECONDS
+        stretches = defaultdict(list)
+        start, clips = _GAP_SECONDS, []
         for clip, times in timestamps.items():
             edges.append(start + times)
             for onset, offset, label, _ in reference[clip]:
                 events[label].append((start + onset, start + offset))
             end = max([times[-1], *(event.offset for event in reference[clip])])
+            length = lengths[clip] if lengths else end
+            end = max(end, length)
+            clips.append((start, start + end, length))
+            for onset, offset, label, _ in (unknown or {}).get(clip, ()):
+                if onset - UNKNOWN_MARGIN_SECONDS < end:
+                    offset = max(min(offset, end), onset)
+                    stretches[label].append((start + onset, start + offset))
             start += np.ceil(end) + _GAP_SECONDS
+        self._clips = np.reshape(clips, (-1, 3))
         self.edges = np.concatenate([*edges, [start]])
         self.events = {c: np.array(sorted(events[c])) for c in sorted(events)}
+        self._unknown = {c: np.array(spans) for c, spans in stretches.items()}
+        self._frames: np.ndarray | slice = slice(None)
+        if self._unknown:
+            self._divide_frames()
 
-    def join(self, curves: Sequence[np.ndarray]) -> np.ndarray:
-        """One class's scores in every clip, with minus infinity in the gaps."""
+    def join(
+        self, curves: Sequence[np.ndarray], label: str | None = None
+    ) -> np.ndarray:
+        """Gives one class's scores in every clip, as one curve.
+
+        It is minus infinity in the gaps, and wherever the class is unknown.
+        """
         gap = np.full(1, -np.inf, dtype=np.float32)
-        return np.concatenate([gap, *(x for c in curves for x in (c, gap))])
+        joined = np.concatenate([gap, *(x for c in curves for x in (c, gap))])
+        joined = joined[self._frames]
+        if self._unknown and label is not None:
+            joined[~self.known_frames(label)] = -np.inf
+        return joined
+
+    def segments(self, seconds: float | None = None) -> np.ndarray:
+        """Rows of (onset, offset) that cut each clip up, or else span it."""
+        starts, ends, lengths = self._clips.T
+        if seconds is None:
+            return np.c_[starts, ends]
+        counts = np.ceil((lengths - _ROUNDING_SECONDS) / seconds).astype(int)
+        clip = np.repeat(np.arange(len(counts)), counts)
+        number = np.arange(len(clip)) - (counts.cumsum() - counts)[clip]
+        onsets = starts[clip] + number * seconds
+        return np.c_[onsets, np.minimum(onsets + seconds, ends[clip])]
+
+    def known_frames(self, label: str, with_margin: bool = True) -> np.ndarray:
+        """Whether the class is known in each frame."""
+        spans = np.r_[
+            self._unknown.get(label, _NO_SPANS),
+            self._unknown.get("", _NO_SPANS),
+        ]
+        is_unknown = self._inside(_widened(spans) if with_margin else spans)
+        return ~is_unknown | self._inside(self.events.get(label, _NO_SPANS))
+
+    def known_share(self, label: str) -> float:
+        """The share of the audio in which the class is known."""
+        if not self._unknown:
+            return 1.0
+        is_unknown = ~self.known_frames(label, with_margin=False)
+        seconds = np.diff(self.edges)[is_unknown].sum()
+        return max(1 - seconds / self.duration, _ROUNDING_SECONDS)
 
     def seconds_before(self, label: str) -> np.ndarray:
         """How long a class has been active by each of the edges."""
@@ -65,3 +128,33 @@ class Timeline:
     def all_seconds_before(self) -> np.ndarray:
         """``seconds_before`` with a column for each class."""
         return np.stack([self.seconds_before(c) for c in self.events], axis=1)
+
+    def seconds_while_known(self, label: str) -> np.ndarray:
+        """How long each class is active while the given one is known."""
+        before = self.all_seconds_before
+        if not self._unknown:
+            return before[-1]
+        is_unknown = ~self.known_frames(label, with_margin=False)
+        return before[-1] - is_unknown @ np.diff(before, axis=0)
+
+    def _divide_frames(self) -> None:
+        unknown = np.concatenate(list(self._unknown.values()))
+        spans = [unknown, _widened(unknown), *self.events.values()]
+        edges = np.union1d(self.edges, np.concatenate(spans).ravel())
+        edges = edges[edges <= self.edges[-1]]
+        self._frames = self.edges.searchsorted(edges[:-1], side="right") - 1
+        self.edges = edges
+
+    def _inside(self, spans: np.ndarray) -> np.ndarray:
+        """Whether each frame is in any of the spans, whose ends are edges."""
+        starts = self.edges[:-1]
+        begun, ended = (
+            np.sort(times).searchsorted(starts, side="right")
+            for times in spans.T
+        )
+        return begun > ended
+
+
+def _widened(spans: np.ndarray) -> np.ndarray:
+    margin = UNKNOWN_MARGIN_SECONDS + _ROUNDING_SECONDS
+    return spans + [-margin, margin]

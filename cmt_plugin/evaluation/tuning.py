@@ -1,28 +1,46 @@
 """Choosing each class's post-processing on validation data."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
+from cmt_plugin.evaluation.counting import Detections, intersection_deltas
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.evaluation.scorer import PSDS1, Scorer
+from cmt_plugin.evaluation.scorer import Scorer
+from cmt_plugin.evaluation.settings import INTERSECTION, PSDS1
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
+from cmt_plugin.scores import THRESHOLD
 
-# With fewer events, the best setting is mostly luck.
+logger = logging.getLogger(__name__)
+
+# With fewer events, the best filter is mostly luck.
 MIN_EVENTS = 10
-_THRESHOLD_RANGE = (0.05, 0.95)
-CANDIDATES = [
-    ClassFilter(median_frames, clip_mask, box_frames, box_margin)
-    for clip_mask in (False, True)
-    for median_frames, box_frames, box_margin in [
-        *((length, 0, 2.0) for length in (3, 7, 13, 25, 49)),
-        *((1, step, margin) for step in (3, 6, 12) for margin in (1.5, 3.0)),
+_THRESHOLD_RANGE, _HIGHEST_THRESHOLD = (0.05, 0.95), 1 - 1e-6
+# A class that cannot reach both at one threshold has not been learnt.
+_FEWEST_FOUND, _LEAST_PRECISION = 2, 0.2
+# A one-sided test at 5%, with the noise taken from so many stretches.
+_STANDARD_ERRORS, _STRETCHES = 1.645, 10
+# Stricter, since a few events both choose a threshold and judge it.
+_STANDARD_ERRORS_OF_FEW = 3
+_SHORT_EVENT_FRAMES, _LONG_EVENT_FRAMES = 6, 150
+
+
+def _candidates(lengths: list[int], steps: list[int]) -> list[ClassFilter]:
+    smoothings = [(length, 0, 2.0) for length in lengths]
+    smoothings += [(1, step, margin) for step in steps for margin in (1.5, 3.0)]
+    return [
+        ClassFilter(median_frames, clip_mask, box_frames, box_margin)
+        for clip_mask in (False, True)
+        for median_frames, box_frames, box_margin in smoothings
     ]
-]
+
+
+CANDIDATES = _candidates([3, 7, 13, 25, 49], [3, 6, 12])
 
 
 def tune_filters(
@@ -30,6 +48,8 @@ def tune_filters(
     classes: Sequence[str],
     reference: Mapping[str, Sequence[Event]],
     standard: Sequence[ClassFilter],
+    unknown: Mapping[str, Sequence[Event]] | None = None,
+    cautious: bool = True,
 ) -> list[ClassFilter]:
     """Picks each class's smoothing by PSDS1, and then its threshold by F1.
 
@@ -42,7 +62,14 @@ def tune_filters(
     reference : mapping
         Those clips' true events.
     standard : sequence of ClassFilter
-        What a class keeps if it has too few events, or nothing does better.
+        What a class keeps if it has too few events, or if no filter does better
+        by more than the noise. With too few, only a threshold that plainly
+        fails is moved.
+    unknown : mapping, optional
+        The stretches of those clips that count in no score.
+    cautious : bool
+        If false, any gain counts, and a class that was not learnt is not
+        silenced, as in release 0.1.
 
     Returns
     -------
@@ -50,30 +77,146 @@ def tune_filters(
     """
     timestamps = {clip: scores.timestamps for clip, scores in raw.items()}
     duration = sum(times[-1] for times in timestamps.values())
-    timeline = Timeline(timestamps, reference, duration)
+    timeline = Timeline(timestamps, reference, duration, unknown)
     filters = list(standard)
     for k, label in enumerate(tqdm(classes, "Tuning post-processing", delay=2)):
-        if len(timeline.events.get(label, ())) >= MIN_EVENTS:
-            outputs = [(s.frame[:, k], s.clip[:, k]) for s in raw.values()]
-            filters[k] = _tune_class(timeline, label, outputs, standard[k])
+        n_events = len(timeline.events.get(label, ()))
+        if not n_events:
+            continue
+        outputs = [(s.frame[:, k], s.clip[:, k]) for s in raw.values()]
+        tuner = _ClassTuner(timeline, label, outputs)
+        if n_events >= MIN_EVENTS:
+            tune = tuner.cautious if cautious else tuner.greedy
+            filters[k] = tune(standard[k])
+        elif cautious:
+            filters[k] = tuner.from_few_events(standard[k])
     return filters
 
 
-def _tune_class(
-    timeline: Timeline,
-    label: str,
-    outputs: Sequence[tuple[np.ndarray, np.ndarray]],
-    standard: ClassFilter,
-) -> ClassFilter:
-    def scorer(candidate: ClassFilter) -> Scorer:
-        """Scores the class with this filter."""
-        curve = timeline.join([candidate(*clip) for clip in outputs])
-        return Scorer(timeline, {label: curve})
+class _ClassTuner:
+    """One class's validation scores, under any filter."""
 
-    best = max(
-        [standard, *CANDIDATES], key=lambda c: scorer(c).psds(PSDS1).overall
-    )
-    threshold = scorer(best).best_thresholds()[label]
-    if not np.isfinite(threshold):
-        return best
-    return replace(best, threshold=float(np.clip(threshold, *_THRESHOLD_RANGE)))
+    def __init__(
+        self,
+        timeline: Timeline,
+        label: str,
+        outputs: Sequence[tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        self.timeline, self.label, self.outputs = timeline, label, outputs
+        self.events = timeline.events[label]
+
+    def cautious(self, standard: ClassFilter) -> ClassFilter:
+        """Leaves the standard filter only on evidence."""
+        best = self._best([standard, *CANDIDATES, *self._on_own_scale()])
+        if best != standard and not self._is_clearly_better(best, standard):
+            best = standard
+        threshold = self._useful_threshold(self._curve(best))
+        if threshold is not None:
+            return replace(best, threshold=threshold)
+        logger.warning(
+            f"Warning: {self.label} was not learnt: on validation data, every "
+            "threshold gives almost only false alarms. Its threshold is set "
+            "so high that it is not detected. Label more of it."
+        )
+        highest = float(self._curve(standard).max())
+        silent = np.clip(highest, _THRESHOLD_RANGE[1], _HIGHEST_THRESHOLD)
+        return replace(standard, threshold=float(silent))
+
+    def from_few_events(self, standard: ClassFilter) -> ClassFilter:
+        """Moves only the threshold, and only if that mends many errors."""
+        curve = self._curve(standard)
+        threshold = self._useful_threshold(curve)
+        if threshold is None:
+            return standard
+        before, after = (
+            len(self.events) - found + false
+            for found, false in self._counts(curve, [THRESHOLD, threshold])
+        )
+        # The variance of a count is the count.
+        if before - after > _STANDARD_ERRORS_OF_FEW * np.sqrt(before + after):
+            return replace(standard, threshold=threshold)
+        return standard
+
+    def greedy(self, standard: ClassFilter) -> ClassFilter:
+        """Takes whatever scores best."""
+        best = self._best([standard, *CANDIDATES])
+        threshold = self._best_threshold(self._curve(best))
+        return best if threshold is None else replace(best, threshold=threshold)
+
+    def _on_own_scale(self) -> list[ClassFilter]:
+        """Candidates for events that are too short or too long for the rest."""
+        frames = self.timeline.edges.searchsorted(self.events)
+        length = int(np.median(np.diff(frames)))
+        if length < _SHORT_EVENT_FRAMES:
+            return _candidates([1], [1, 2])
+        if length > _LONG_EVENT_FRAMES:
+            return _candidates(
+                [length // 4 | 1, length // 2 | 1], [length // 4]
+            )
+        return []
+
+    def _best(self, candidates: Sequence[ClassFilter]) -> ClassFilter:
+        return max(candidates, key=lambda c: self._psds(self._curve(c)))
+
+    def _is_clearly_better(
+        self, ours: ClassFilter, theirs: ClassFilter
+    ) -> bool:
+        """A jackknife of the paired gain, over stretches with equal events."""
+        curves = self._curve(ours), self._curve(theirs)
+        firsts = len(self.events) * np.arange(1, _STRETCHES) // _STRETCHES
+        stretch = self.events[firsts, 0].searchsorted(self.timeline.edges[1:])
+
+        def gain(left_out: int) -> float:
+            """In PSDS1, with no detection in one stretch."""
+            first, second = (
+                self._psds(np.where(stretch == left_out, -np.inf, curve))
+                for curve in curves
+            )
+            return first - second
+
+        gains = [gain(number) for number in range(_STRETCHES)]
+        # The events of the stretch that is left out count as missed.
+        error = np.std(gains) * _STRETCHES / np.sqrt(_STRETCHES - 1)
+        return bool(gain(-1) > _STANDARD_ERRORS * error)
+
+    def _best_threshold(self, curve: np.ndarray) -> float | None:
+        best = self._scorer(curve).best_thresholds()[self.label]
+        if not np.isfinite(best):
+            return None
+        return float(np.clip(best, *_THRESHOLD_RANGE))
+
+    def _useful_threshold(self, curve: np.ndarray) -> float | None:
+        """The best in F1 of those that find events, and not only by chance."""
+        thresholds = [
+            self._best_threshold(curve) or THRESHOLD,
+            *np.linspace(*_THRESHOLD_RANGE, 19).tolist(),
+        ]
+        counts = self._counts(curve, thresholds)
+        f1 = {
+            threshold: 2 * found / (found + false + len(self.events))
+            for threshold, (found, false) in zip(thresholds, counts)
+            if found >= max(_FEWEST_FOUND, _LEAST_PRECISION * (found + false))
+        }
+        return max(f1, key=f1.__getitem__, default=None)
+
+    def _counts(
+        self, curve: np.ndarray, thresholds: Sequence[float]
+    ) -> list[tuple[int, int]]:
+        """The events found and the false alarms, at each threshold."""
+        scores, changes = intersection_deltas(
+            Detections.of(curve), self.timeline, self.label, INTERSECTION
+        )
+        return [
+            (changes["tps"][above].sum(), changes["fps"][above].sum())
+            for above in (scores > threshold for threshold in thresholds)
+        ]
+
+    def _curve(self, candidate: ClassFilter) -> np.ndarray:
+        clips = [candidate(*clip) for clip in self.outputs]
+        return self.timeline.join(clips, self.label)
+
+    def _scorer(self, curve: np.ndarray) -> Scorer:
+        return Scorer(self.timeline, {self.label: curve})
+
+    def _psds(self, curve: np.ndarray) -> float:
+        return self._scorer(curve).psds(PSDS1).overall

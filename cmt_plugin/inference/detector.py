@@ -1,32 +1,41 @@
 """A trained model, slid over audio of any length."""
 
-import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from speechbrain.inference.interfaces import Pretrained
-from speechbrain.utils.fetching import fetch
 from torch import Tensor
 
-from cmt_plugin.data.audio import AudioReader, measure_duration
+from cmt_plugin.config.code import importing_from
+from cmt_plugin.data.audio import AudioWarning, measure_duration
 from cmt_plugin.errors import InputError
-from cmt_plugin.evaluation.postprocessing import postprocess
-from cmt_plugin.evaluation.stitching import Stitcher
+from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.events import Event
-from cmt_plugin.inference.model_folder import check_format
-from cmt_plugin.nnet.features import mute_silence, scaled_decibels
-from cmt_plugin.scores import THRESHOLD, Scores
+from cmt_plugin.inference.fetching import fetched_model
+from cmt_plugin.inference.model_folder import CODE_FOLDER, whole_model
+from cmt_plugin.inference.scanning import BATCH_SIZE, Scanned, Scanner
+from cmt_plugin.inference.sources import FileSource, WaveformSource
+from cmt_plugin.inference.stream import EventStream
+from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.scores import THRESHOLD, Scores, Threshold, events_in
 
-_REMOTE_SOURCE = re.compile(r"https?://.+|\w[\w.-]*/[\w.-]+")
-_WINDOWS_PER_BATCH = 8
 # Called with the seconds done so far, and the seconds in all.
 Progress = Callable[[float, float], None]
 
 
 class SoundEventDetector(Pretrained):
     """Finds which sounds occur in a recording, and when.
+
+    Load one with ``from_hparams``, which supplies the arguments.
+
+    Arguments
+    ---------
+    modules, hparams : dict
+        As for ``Pretrained``, from a model folder's YAML.
 
     Example
     -------
@@ -38,7 +47,15 @@ class SoundEventDetector(Pretrained):
     """
 
     HPARAMS_NEEDED = ["classes", "grid", "filters"]
-    MODULES_NEEDED = ["features", "model"]
+    MODULES_NEEDED = ["model"]
+    # Tells apart models whose YAML or code differs.
+    description_digest = ""
+
+    def __init__(
+        self, modules: Any, hparams: dict, *arguments: Any, **keywords: Any
+    ) -> None:
+        modules = {**modules, "model": whole_model(hparams)}
+        super().__init__(modules, hparams, *arguments, **keywords)
 
     @classmethod
     def from_hparams(
@@ -46,17 +63,34 @@ class SoundEventDetector(Pretrained):
     ) -> "SoundEventDetector":
         """Loads a model folder. Its YAML can run code, so it must be trusted.
 
-        The arguments are those of ``Pretrained.from_hparams``.
+        Arguments
+        ---------
+        source : str or pathlib.Path
+            The folder, or a name on the Hugging Face hub.
+        hparams_file : str
+            The name of its YAML file.
+        **kwargs : dict
+            As for ``Pretrained.from_hparams``, such as ``run_opts``.
+
+        Returns
+        -------
+        detector : SoundEventDetector
         """
-        if isinstance(source, str | Path):
-            is_path = isinstance(source, Path) or Path(source).exists()
-            if is_path or not _REMOTE_SOURCE.fullmatch(str(source)):
-                _require_files(Path(source), hparams_file, "model.ckpt")
-            source = str(source)
-        shared = kwargs.keys() & {"savedir", "local_strategy", "fetch_config"}
-        path = fetch(hparams_file, source, **{k: kwargs[k] for k in shared})
-        check_format(path)
-        return super().from_hparams(source, hparams_file, **kwargs)
+        with (
+            fetched_model(source, hparams_file, kwargs) as fetched,
+            importing_from(fetched.folder / CODE_FOLDER, fetched.code),
+        ):
+            detector = super().from_hparams(
+                fetched.source, hparams_file, **fetched.options
+            )
+        if detector is not None:
+            detector.description_digest = fetched.digest
+        return detector
+
+    @property
+    def model(self) -> SoundEventModel:
+        """The module that scores windows, before stitching and filters."""
+        return self.mods.model
 
     @property
     def classes(self) -> list[str]:
@@ -69,7 +103,10 @@ class SoundEventDetector(Pretrained):
         return self.hparams.grid.sample_rate
 
     def detect_file(
-        self, path: str | Path, threshold: float = THRESHOLD
+        self,
+        path: str | Path,
+        threshold: Threshold = THRESHOLD,
+        channel: int | None = None,
     ) -> list[Event]:
         """The events in an audio file of any length, rate and channel count.
 
@@ -77,21 +114,24 @@ class SoundEventDetector(Pretrained):
         ---------
         path : str or pathlib.Path
             The file.
-        threshold : float
-            The score above which a class is active.
+        threshold : float or mapping
+            The score above which a class is active, or such scores by class.
+        channel : int, optional
+            The channel to read, counted from 1. By default, all are averaged.
 
         Returns
         -------
         events : list of Event
             Onset and offset in seconds, label and confidence, by onset.
         """
-        return self.score_file(path).events(self.classes, threshold)
+        blocks = self._blocks(path, channel)
+        return sorted(events_in(blocks, self.classes, threshold))
 
     def detect_batch(
         self,
         wavs: Tensor,
         wav_lens: Tensor | None = None,
-        threshold: float = THRESHOLD,
+        threshold: Threshold = THRESHOLD,
     ) -> list[list[Event]]:
         """The events in each waveform.
 
@@ -101,8 +141,8 @@ class SoundEventDetector(Pretrained):
             Mono audio at ``sample_rate``, [B, samples] or [samples].
         wav_lens : torch.Tensor, optional
             SpeechBrain's relative lengths, [B].
-        threshold : float
-            The score above which a class is active.
+        threshold : float or mapping
+            The score above which a class is active, or such scores by class.
 
         Returns
         -------
@@ -118,78 +158,142 @@ class SoundEventDetector(Pretrained):
         return self.detect_batch(wavs, wav_lens)
 
     def score_file(
-        self, path: str | Path, progress: Progress | None = None
+        self,
+        path: str | Path,
+        progress: Progress | None = None,
+        channel: int | None = None,
+        warn: Callable[[str], None] | None = None,
     ) -> Scores:
-        """A file's post-processed frame scores. It is read in blocks."""
-        duration = measure_duration(Path(path))
-        with AudioReader(Path(path), self.sample_rate) as reader:
-            return self._slide(
-                lambda *span: torch.from_numpy(reader.read(*span)),
-                duration,
-                progress,
-            )
+        """Scores each frame of a file, which is read in blocks.
+
+        Arguments
+        ---------
+        path : str or pathlib.Path
+            The file.
+        progress : callable, optional
+            Gets the seconds done so far, and the seconds in all.
+        channel : int, optional
+            The channel to read, counted from 1. By default, all are averaged.
+        warn : callable, optional
+            Gets a phrase for each way in which audio was lost or is suspect.
+            By default, each is raised as an ``AudioWarning``.
+
+        Returns
+        -------
+        scores : Scores
+            The frames' edges in seconds, and their post-processed scores.
+        """
+        seconds = measure_duration(Path(path)) if progress else 0.0
+        blocks = []
+        for block in self._blocks(path, channel, warn):
+            blocks.append(block)
+            if progress:
+                progress(float(block.timestamps[-1]), seconds)
+        return Scores.joined(blocks)
 
     def score_batch(
         self, wavs: Tensor, wav_lens: Tensor | None = None
     ) -> list[Scores]:
-        """Each waveform's post-processed frame scores; see ``detect_batch``."""
-        return [
-            self._score_waveform(wav)
+        """Scores each frame of each waveform.
+
+        Arguments
+        ---------
+        wavs : torch.Tensor
+            Mono audio at ``sample_rate``, [B, samples] or [samples].
+        wav_lens : torch.Tensor, optional
+            SpeechBrain's relative lengths, [B].
+
+        Returns
+        -------
+        scores : list of Scores
+            The frames' edges in seconds, and their post-processed scores.
+        """
+        sources = (
+            WaveformSource(wav.detach().float().cpu().numpy(), self.sample_rate)
             for wav in _without_padding(torch.atleast_2d(wavs), wav_lens)
-        ]
+        )
+        return [Scores.joined(each) for each in self.scanner().scan(sources)]
 
-    def _score_waveform(self, wav: Tensor) -> Scores:
-        duration = len(wav) / self.sample_rate
-        return self._slide(lambda start, stop: wav[start:stop], duration)
-
-    def _slide(
+    def scan(
         self,
-        read: Callable[[int, int], Tensor],
-        duration: float,
-        progress: Progress | None = None,
-    ) -> Scores:
-        grid = self.hparams.grid
-        n_samples = grid.count_samples(duration)
-        starts = grid.window_starts(n_samples, grid.overlapping_step)
-        stitcher = Stitcher(grid, duration, len(self.classes))
-        for index in range(0, len(starts), _WINDOWS_PER_BATCH):
-            firsts = starts[index : index + _WINDOWS_PER_BATCH]
-            spans = [grid.window_span(first, n_samples) for first in firsts]
-            begin, end = spans[0][0], spans[-1][1]
-            block = read(begin, end)
-            windows = [block[a - begin : b - begin] for a, b in spans]
-            for first, *outputs in zip(firsts, *self._predict(windows)):
-                stitcher.add(first, *outputs)
-            if progress:
-                progress(duration * end / n_samples, duration)
-        return postprocess(stitcher.result(), self.hparams.filters)
+        paths: Iterable[str | Path],
+        channel: int | None = None,
+        filters: Sequence[ClassFilter] | None = None,
+    ) -> Iterator[Scanned]:
+        """Scores any number of files, in batches that span them.
+
+        Arguments
+        ---------
+        paths : iterable of str or pathlib.Path
+            The files. Only a few are open at a time.
+        channel : int, optional
+            The channel to read, counted from 1. By default, all are averaged.
+        filters : sequence of ClassFilter, optional
+            Each class's post-processing, if not the model's own.
+
+        Returns
+        -------
+        files : iterator of Scanned
+            One for each path, in order. Iterating it gives blocks of
+            ``Scores``, or raises ``AudioError`` for that file alone.
+        """
+        rate = self.sample_rate
+        sources = (FileSource(Path(path), rate, channel) for path in paths)
+        return self.scanner(filters).scan(sources)
+
+    def stream(
+        self, threshold: Threshold = THRESHOLD, sample_rate: int | None = None
+    ) -> EventStream:
+        """Starts detecting in audio that comes in blocks, as from a microphone.
+
+        Arguments
+        ---------
+        threshold : float or mapping
+            The score above which a class is active, or such scores by class.
+        sample_rate : int, optional
+            The rate of the blocks, if it is not the model's.
+
+        Returns
+        -------
+        stream : EventStream
+        """
+        rate = self.sample_rate if sample_rate is None else sample_rate
+        return EventStream(self.scanner(), self.classes, threshold, rate)
+
+    def scanner(
+        self,
+        filters: Sequence[ClassFilter] | None = None,
+        batch_size: int = BATCH_SIZE,
+    ) -> Scanner:
+        """Builds the object that slides the model over audio."""
+        filters = self.hparams.filters if filters is None else filters
+        return Scanner(self._predict, self.hparams.grid, filters, batch_size)
+
+    def _blocks(
+        self,
+        path: str | Path,
+        channel: int | None,
+        warn: Callable[[str], None] | None = None,
+    ) -> Iterator[Scores]:
+        for scanned in self.scan([path], channel):
+            yield from scanned
+            for phrase in scanned.warnings:
+                if warn:
+                    warn(phrase)
+                else:
+                    message = f"{path}: {phrase}"
+                    warnings.warn(message, AudioWarning, stacklevel=3)
 
     @torch.no_grad()
-    def _predict(self, windows: list[Tensor]) -> list[Any]:
-        """The clip outputs and the frame outputs, as arrays."""
-        grid = self.hparams.grid
-        n_samples = torch.tensor(list(map(len, windows)), device=self.device)
-        wavs = torch.zeros(
-            len(windows), grid.window_samples, device=self.device
-        )
-        for row, window in zip(wavs, windows):
-            row[: len(window)] = window
-        mels = self.mods.features(wavs)
-        features = scaled_decibels(mels, grid.count_columns(n_samples))
+    def _predict(
+        self, wavs: np.ndarray, n_samples: Sequence[int]
+    ) -> list[np.ndarray]:
         with self.inference_ctx:
-            lengths = grid.count_frames(n_samples) / grid.window_frames
-            prediction: Any = self.mods.model(features, lengths)
-        prediction = mute_silence(prediction, features)
-        return [output.cpu().numpy() for output in prediction]
-
-
-def _require_files(folder: Path, *names: str) -> None:
-    for name in names:
-        if not (folder / name).is_file():
-            raise InputError(
-                f"{folder}: has no {name}. Give the folder named model in a "
-                "run's output."
+            prediction = self.model(
+                torch.from_numpy(wavs).to(self.device),
+                torch.tensor(n_samples, device=self.device),
             )
+        return [output.cpu().numpy() for output in prediction]
 
 
 def _without_padding(wavs: Tensor, wav_lens: Tensor | None) -> list[Tensor]:

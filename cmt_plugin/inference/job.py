@@ -1,34 +1,47 @@
-"""Detection over many files, of which some may be unreadable."""
+"""Detection over many files, which can be killed and started again."""
 
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
-from typing import Any, TextIO
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import torch
 from tqdm import tqdm
 
-from cmt_plugin.data.audio import AudioError
-from cmt_plugin.data.folders import list_files
+from cmt_plugin.archive.ledger import Basis, Ledger
+from cmt_plugin.archive.listing import ListedFile, Shard, find_recordings
+from cmt_plugin.archive.messages import Failures, say, warn
+from cmt_plugin.archive.outputs import EventOutput
+from cmt_plugin.archive.progress import (
+    Progress,
+    explaining_ledger_errors,
+    lock_progress,
+)
+from cmt_plugin.archive.worker import Task, Worker
+from cmt_plugin.devices import choose_device
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.events import AUDIO_SUFFIXES, Event, clip_id
+from cmt_plugin.files import mark_unfinished, open_text
 from cmt_plugin.inference.detector import SoundEventDetector
-from cmt_plugin.inference.overview import overview
-from cmt_plugin.inference.writers import WRITERS
-from cmt_plugin.plots.detection import plot_detection
+from cmt_plugin.inference.scanning import BATCH_SIZE
+from cmt_plugin.labels.label_set import NamedEvents
+from cmt_plugin.scores import Threshold, class_thresholds, require_classes
+from cmt_plugin.semisup.processes import (
+    merge_over_processes,
+    process_count,
+    process_rank,
+)
+from cmt_plugin.training.main_process import on_main_process
+
+_GPU_BATCH_SIZE = 64
 
 
 def load_detector(folder: Path, device: str | None) -> SoundEventDetector:
     """Loads a local model folder, turning any failure into one message."""
-    if device and device != "cpu" and not torch.cuda.is_available():
-        raise InputError(f"--device {device}: only cpu is available.")
+    options = {"device": choose_device(device)}
     try:
-        return SoundEventDetector.from_hparams(
-            folder, run_opts={"device": device}
-        )
+        return SoundEventDetector.from_hparams(folder, run_opts=options)
     except InputError:
         raise
     # The YAML runs constructors, so a damaged one may raise anything.
@@ -37,7 +50,7 @@ def load_detector(folder: Path, device: str | None) -> SoundEventDetector:
 
 
 class DetectionJob:
-    """Runs a detector over files and folders.
+    """Runs a detector over files and folders, in every process of a group.
 
     Arguments
     ---------
@@ -45,110 +58,227 @@ class DetectionJob:
         The model.
     inputs : sequence of pathlib.Path
         Files, and folders to search at any depth.
-    threshold : float
-        The score above which a class is active.
+    threshold : float or mapping
+        The score above which a class is active, or such scores by class.
     plots : pathlib.Path, optional
         A folder for a picture of each file.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
+    scores : pathlib.Path, optional
+        A folder for a table of each file's scores.
+    classes : sequence of str, optional
+        Those to report; by default, all.
+    shard : Shard, optional
+        The part of the files to do; by default, all.
+    batch_size : int, optional
+        Windows per batch; by default 8 on a CPU, and otherwise 64.
     """
 
     def __init__(
         self,
         detector: SoundEventDetector,
         inputs: Sequence[Path],
-        threshold: float,
+        threshold: Threshold,
         plots: Path | None = None,
+        channel: int | None = None,
+        scores: Path | None = None,
+        classes: Sequence[str] | None = None,
+        shard: Shard | None = None,
+        batch_size: int | None = None,
     ) -> None:
-        self.detector, self.threshold, self.plots = detector, threshold, plots
-        self.is_one_file = len(inputs) == 1 and not inputs[0].is_dir()
-        self.failed: list[str] = []
-        self.files = self._name_files(inputs)
-        # Outputs are named without the suffix, unless that would mix them up.
-        uses = Counter(map(clip_id, self.files))
-        self.stems = {
-            name: clip_id(name) + Path(name).suffix * (uses[clip_id(name)] > 1)
-            for name in self.files
-        }
+        require_classes(classes or (), detector.classes)
+        thresholds = class_thresholds(threshold, detector.classes)
+        on_cpu = str(detector.device) == "cpu"
+        self.inputs, self.shard = inputs, shard or Shard()
+        self.worker = Worker(
+            detector,
+            {c: t for c, t in thresholds.items() if c in (classes or [c])},
+            channel,
+            scores and scores.resolve(),
+            plots and plots.resolve(),
+            batch_size or (BATCH_SIZE if on_cpu else _GPU_BATCH_SIZE),
+        )
+        self.files: list[ListedFile] = []
 
-    def write(self, form: str, output: Path | None) -> None:
-        """Writes every readable file's events; then raises, if any was not."""
-        writer = WRITERS[form]
-        one_track = self.is_one_file and not (output and output.is_dir())
-        if form == "audacity" and not one_track:
-            if output is None:
+    def write(
+        self, form: str, output: Path | None, with_scores: bool = False
+    ) -> None:
+        """Writes every readable file's events; then raises, if any was not.
+
+        Arguments
+        ---------
+        form : str
+            "tsv", "json", "audacity" or "raven".
+        output : pathlib.Path, optional
+            A file or a folder; by default, standard output.
+        with_scores : bool
+            Whether to write each event's confidence.
+        """
+        worker = self.worker
+        worker.failures = Failures()
+        is_one = len(self.inputs) == 1 and not os.path.isdir(self.inputs[0])
+        events = EventOutput(form, output, is_one, with_scores, worker.rate / 2)
+        with ExitStack() as stack:
+            folder = on_main_process(self._take_folder, events, stack)
+            if not folder.is_dir():
                 raise InputError(
-                    "Audacity labels are one file for each recording, so give "
-                    "a folder as --output."
+                    f"{folder} is not on this machine. Give an --output on a "
+                    "disk that all of the machines share."
                 )
-            for name, events in self._detect():
-                with self._open(output / f"{self.stems[name]}.txt") as file:
-                    writer(file, [(name, events)])
-        elif output is None:
-            writer(sys.stdout, self._detect())
-        else:
-            with self._open(output) as file:
-                writer(file, self._detect())
-        if self.failed:
-            raise InputError(
-                f"Could not use {first_few(self.failed)}. The rest is written."
+            stack.enter_context(explaining_ledger_errors(folder))
+            progress = Progress(folder)
+            stack.callback(progress.earlier.close)
+            pending, marks = on_main_process(self._begin, events, progress)
+            is_live = events.is_stream and process_count() == 1
+            self._work(
+                pending[process_rank()], progress, events if is_live else None
             )
+            failed = merge_over_processes({process_rank(): worker.failures})
+            if process_rank() > 0:
+                return
+            worker.failures.names = sum((f.names for f in failed.values()), [])
+            progress.gather()
+            if not is_live:
+                self._write_events(events, progress)
+            for mark in marks:
+                mark.unlink(missing_ok=True)
+            self._warn_of_leftovers(events, progress)
+        worker.failures.raise_if_any()
 
-    def _detect(self) -> Iterator[tuple[str, list[Event]]]:
-        layout = "{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]"
+    def _take_folder(self, events: EventOutput, stack: ExitStack) -> Path:
+        """Progress lies with the first of the outputs that stays on disk."""
+        name = f".progress{self.shard}"
+        if events.path and not (events.is_stream or events.is_folder):
+            folder = events.path.with_name(f".{events.path.name[:50]}{name}")
+        elif homes := self._folders(events):
+            folder = homes[0] / name
+        else:
+            return Path(stack.enter_context(TemporaryDirectory()))
+        stack.callback(lock_progress(folder).release)
+        # The processes must not all make the tables at once.
+        with explaining_ledger_errors(folder):
+            Progress(folder).earlier.close()
+        return folder
+
+    def _begin(
+        self, events: EventOutput, progress: Progress
+    ) -> tuple[list[list[Task]], list[Path]]:
+        """Gives each process what it has still to do, and marks the folders."""
+        worker, n_outdated = self.worker, 0
+        progress.gather()
+        found = find_recordings(self.inputs, worker.failures)
+        self.files = list(filter(self.shard.holds, found))
+        pending: list[list[Task]] = [[] for _ in range(process_count())]
+        for rank, tasks in enumerate(pending):
+            row = None
+            for file in self.files[rank :: len(pending)]:
+                basis, warnings, next_row = progress.earlier.recording(
+                    file.name
+                )
+                if is_done := worker.is_done(file, progress):
+                    for phrase in warnings:
+                        warn(f"{file.path}: {phrase}")
+                else:
+                    tasks.append(Task(file, row))
+                row = next_row if is_done else None
+                n_outdated += bool(basis and basis[0] != worker.event_settings)
+        if n_outdated:
+            say("The model or a setting has changed, so the job starts afresh.")
+        if n_done := len(self.files) - sum(map(len, pending)):
+            say(f"{n_done:,} of {len(self.files):,} files are already done.")
+        marks = [
+            mark_unfinished(f, f"{self.shard}") for f in self._folders(events)
+        ]
+        return pending, marks
+
+    def _work(
+        self,
+        own: Sequence[Task],
+        progress: Progress,
+        live: EventOutput | None,
+    ) -> None:
+        quiet = process_rank() > 0 or not own
+        progress.begin_part()
+        try:
+            with closing(self.worker.work(own, progress, quiet)) as steps:
+                if live:
+                    files = {task.file for task in own}
+                    clips = self._as_they_come(files, steps, progress)
+                    with _opened_stream(live.path) as stream:
+                        live.write(stream, clips)
+                for _ in steps:
+                    pass
+        finally:
+            progress.end_part()
+
+    def _as_they_come(
+        self,
+        pending: set[ListedFile],
+        steps: Iterator[bool],
+        progress: Progress,
+    ) -> NamedEvents:
         # On a terminal, the events would otherwise run on from the bar.
         on_terminal = sys.stdout.isatty()
         hide_bar: Any = tqdm.external_write_mode if on_terminal else nullcontext
-        with tqdm(total=len(self.files), bar_format=layout) as bar:
-            for done, (name, path) in enumerate(self.files.items()):
-                try:
-                    events = self._detect_file(name, path, bar, done)
-                except AudioError as error:
-                    self._fail(name, error)
-                else:
-                    with hide_bar():
-                        yield name, events
-                bar.update(done + 1 - bar.n)
+        for file in self.files:
+            if file not in pending:
+                yield from _stored([file], progress.earlier)
+            elif next(steps):
+                with hide_bar():
+                    yield from _stored([file], progress.own)
 
-    def _detect_file(
-        self, name: str, path: Path, bar: tqdm, done: int
-    ) -> list[Event]:
-        def progress(seconds: float, total: float) -> None:
-            """Moves the bar within this file."""
-            bar.update(done + min(seconds / total, 0.999) - bar.n)
+    def _write_events(self, events: EventOutput, progress: Progress) -> None:
+        ledger, failed = progress.earlier, set(self.worker.failures.names)
+        files = (file for file in self.files if file.name not in failed)
+        if events.is_stream:
+            with _opened_stream(events.path) as stream:
+                return events.write(stream, _stored(files, ledger))
+        basis, tables = (
+            Basis(self.worker.event_settings),
+            [(events.path, files)],
+        )
+        tracks = ((events.path_for(file), [file]) for file in files)
+        for path, some in tracks if events.is_folder else tables:
+            assert path is not None
+            with (
+                progress.writing(path, basis) as scratch,
+                open_text(scratch) as file,
+            ):
+                events.write(file, _stored(some, ledger))
+            ledger.commit_if_due()
 
-        classes, threshold = self.detector.classes, self.threshold
-        scores = self.detector.score_file(path, progress)
-        if self.plots:
-            features = self.detector.mods.features
-            decibels = overview(path, scores.timestamps[-1], features)
-            picture = self.plots / f"{self.stems[name]}.png"
-            plot_detection(name, decibels, scores, classes, threshold, picture)
-        return scores.events(classes, threshold)
+    def _warn_of_leftovers(
+        self, events: EventOutput, progress: Progress
+    ) -> None:
+        worker, folders = self.worker, self._folders(events)
+        others = progress.earlier.outputs_of_other_settings(
+            worker.event_settings, worker.score_settings
+        )
+        if left := [
+            str(path)
+            for path in others
+            if any(map(path.is_relative_to, folders)) and path.exists()
+        ]:
+            warn(
+                "These files are from another model or setting, and their "
+                f"recordings were not done now: {first_few(left)}"
+            )
 
-    def _name_files(self, inputs: Sequence[Path]) -> dict[str, Path]:
-        """Names are short, as in label tables, unless two would be alike."""
-        short: dict[Path, str] = {}
-        for given in inputs:
-            is_folder = given.is_dir()
-            names = list_files(given) if is_folder else [given.name]
-            if not names:
-                self._fail(str(given), f"{given}: holds no audio files")
-            for name in names:
-                path = given / name if is_folder else given
-                short.setdefault(Path(os.path.abspath(path)), name)
-        if len(set(short.values())) < len(short):
-            root = os.path.commonpath(list(short))
-            short = {path: path.relative_to(root).as_posix() for path in short}
-        return {
-            os.fsencode(name).decode(errors="backslashreplace"): path
-            for path, name in short.items()
-        }
+    def _folders(self, events: EventOutput) -> list[Path]:
+        labels = events.path if events.is_folder else None
+        folders = labels, self.worker.score_folder, self.worker.plot_folder
+        return [folder for folder in folders if folder]
 
-    def _fail(self, name: str, message: object) -> None:
-        tqdm.write(f"error: {message}", file=sys.stderr)
-        self.failed.append(name)
 
-    def _open(self, path: Path) -> TextIO:
-        if path.suffix.lower() in AUDIO_SUFFIXES:
-            raise InputError(f"--output {path}: that is an audio file's name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return open(path, "w", encoding="utf-8", newline="")
+def _stored(files: Iterable[ListedFile], ledger: Ledger) -> NamedEvents:
+    for file in files:
+        if ledger.recording(file.name).basis is None:
+            raise InputError(
+                f"{ledger.path.parent} lacks the work on {file.name}. Is it on "
+                "a disk that all of the machines share?"
+            )
+        yield from ((file.name, some) for some in ledger.events(file.name))
+
+
+def _opened_stream(path: Path | None) -> Any:
+    return open_text(path) if path else nullcontext(sys.stdout)

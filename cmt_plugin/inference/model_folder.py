@@ -1,27 +1,33 @@
-"""Writing the model folder, and checking one before it is built."""
+"""The model folder: writing format 2, and reading formats 1 and 2."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import torch
 import yaml
 from torch import nn
 
-import cmt_plugin
+from cmt_plugin.config.building import Hyperparameters, build
+from cmt_plugin.config.code import importing_from
+from cmt_plugin.config.description import Part, Reference, as_text, as_yaml
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.files import atomic_folder
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.nnet.features import MelMagnitudes
+from cmt_plugin.inference.weights import load_weights
+from cmt_plugin.model.described import DescribedModel
+from cmt_plugin.model.front_ends import FEATURES, FrontEnds
+from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.released import describe_objects
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CODE_FOLDER = "code"
+_DESCRIPTION, WEIGHTS = "hyperparams.yaml", "model.ckpt"
 _LOADING = """\
 modules:
-  features: !ref <features>
   model: !ref <model>
 pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
   loadables:
@@ -31,13 +37,10 @@ pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
 """
 
 
-def write_model_folder(
+def save_model(
     folder: Path,
+    described: DescribedModel,
     network: nn.Module,
-    build_network: partial,
-    classes: Sequence[str],
-    grid: FrameGrid,
-    features: MelMagnitudes,
     filters: Sequence[ClassFilter],
 ) -> None:
     """Writes all that ``SoundEventDetector.from_hparams`` needs.
@@ -46,45 +49,134 @@ def write_model_folder(
     ---------
     folder : pathlib.Path
         Replaced whole.
+    described : DescribedModel
+        The model.
     network : torch.nn.Module
-        Holds the weights.
-    build_network : functools.partial
-        Builds such a network from ``n_classes``, as a ``!name:`` does.
-    classes : sequence of str
-        The names of its outputs.
-    grid : FrameGrid
-        Its time axis.
-    features : MelMagnitudes
-        Its features.
+        The student or the teacher, whose weights the model's network gets.
     filters : sequence of ClassFilter
         Each class's post-processing.
     """
-    shape = {"n_classes": len(classes), **build_network.keywords}
-    description = {
+    model, factory = described.model, described.description
+    shared = {name: Reference(name) for name in ("classes", "grid")}
+    content = {
         "format_version": FORMAT_VERSION,
-        "classes": _Json(json.dumps(list(classes), ensure_ascii=False)),
-        "grid": _New(FrameGrid, asdict(grid)),
-        "features": _New(type(features), features.settings),
-        "model": _New(build_network.func, shape),
-        "filters": [_New(ClassFilter, asdict(f)) for f in filters],
+        "code": sorted(described.sources),
+        "classes": as_text(model.classes),
+        "grid": Part("new", "cmt_plugin.FrameGrid", [], asdict(model.grid)),
+        "model": replace(factory, tag="apply").given(**shared),
+        "filters": [
+            Part("new", "cmt_plugin.ClassFilter", [], asdict(f))
+            for f in filters
+        ],
     }
-    text = yaml.dump(
-        description,
-        Dumper=_Dumper,
-        sort_keys=False,
-        allow_unicode=True,
-        width=2**20,
-        default_flow_style=None,
-    )
-    weights = {name: w.cpu() for name, w in network.state_dict().items()}
+    whole = SoundEventModel(model.classes, model.front_ends, network)
+    weights = {name: w.cpu() for name, w in whole.state_dict().items()}
     with atomic_folder(folder) as scratch:
-        (scratch / "hyperparams.yaml").write_text(text + _LOADING, "utf-8")
-        with open(scratch / "model.ckpt", "wb") as file:
-            torch.save(weights, file)
+        text = as_yaml(content) + _LOADING
+        (scratch / _DESCRIPTION).write_text(text, "utf-8")
+        for name, source in described.sources.items():
+            path = scratch / CODE_FOLDER / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(source)
+        try:
+            with open(scratch / WEIGHTS, "wb") as file:
+                torch.save(weights, file)
+        # torch reports a failed write as a RuntimeError.
+        except (OSError, RuntimeError) as error:
+            raise OSError(
+                f"{folder}: could not write the model. Is the disk full?"
+            ) from error
 
 
-def check_format(path: Path) -> None:
-    """Refuses a hyperparameter file of another kind, or of a newer format."""
+def write_model_folder(
+    folder: Path,
+    network: nn.Module,
+    build_network: Any,
+    classes: Sequence[str],
+    grid: FrameGrid,
+    features: nn.Module,
+    filters: Sequence[ClassFilter],
+) -> None:
+    """``save_model`` for scripts that hold a network, and not a model.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        The model folder to write.
+    network : torch.nn.Module
+        The trained network.
+    build_network : callable
+        The factory that built it.
+    classes : sequence of str
+        The names of the network's outputs.
+    grid : FrameGrid
+        Its time axis.
+    features : torch.nn.Module
+        Its front end.
+    filters : sequence of ClassFilter
+        Each class's post-processing.
+    """
+    front_ends = FrontEnds(grid, {FEATURES: features})
+    model = SoundEventModel(classes, front_ends, network)
+    description = describe_objects(features, build_network)
+    save_model(folder, DescribedModel.of(model, description), network, filters)
+
+
+def load_model(folder: Path) -> SoundEventModel:
+    """A local folder's model, with its weights, on the CPU."""
+    hparams = _build(folder)
+    load_weights(hparams["model"], str(folder / WEIGHTS))
+    return whole_model(hparams).eval()
+
+
+def whole_model(hparams: Mapping[str, Any]) -> SoundEventModel:
+    """A built folder's model. Format 1 holds its features and network apart."""
+    if isinstance(hparams["model"], SoundEventModel):
+        return hparams["model"]
+    parts = {FEATURES: hparams["features"]}
+    front_ends = FrontEnds(hparams["grid"], parts, magnitudes=[FEATURES])
+    return SoundEventModel(hparams["classes"], front_ends, hparams["model"])
+
+
+def inherited_settings(folder: Path) -> dict[str, Any]:
+    """The settings with which the recipe builds a folder's architecture.
+
+    The folder's own modules become importable.
+    """
+    parts = _build(folder).descriptions
+    if parts.get("code"):
+        sys.path.insert(0, str((folder / CODE_FOLDER).resolve()))
+    if parts["format_version"] == 1:
+        network = replace(parts["model"], tag="name")
+        del network.keywords["n_classes"]
+        keywords = {"features": parts["features"], "build_network": network}
+    else:
+        keywords = parts["model"].keywords
+    names = "features build_network fuse_cnn embedding_size".split()
+    settings = {name: keywords[name] for name in names if name in keywords}
+    encoder = keywords.get("encoder")
+    if encoder is not None:
+        settings["chosen_encoder"] = encoder
+    return {"grid": parts["grid"], **settings}
+
+
+def require_files(folder: Path, description: str = _DESCRIPTION) -> None:
+    """Refuses a folder that is not a model's."""
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder.")
+    for name in description, WEIGHTS:
+        if not (folder / name).is_file():
+            raise InputError(
+                f"{folder}: has no {name}. Give the folder named model in a "
+                "run's output."
+            )
+
+
+def check_format(path: Path) -> list[str]:
+    """Refuses a description of another kind, or of a newer format.
+
+    Returns the files of the user's own code that it lists.
+    """
     try:
         # This loader builds nothing, and reads every value as text.
         content = yaml.load(path.read_bytes(), yaml.BaseLoader)
@@ -99,45 +191,16 @@ def check_format(path: Path) -> None:
             f"{path}: format version {version}, but this cmt-sed reads up to "
             f"{FORMAT_VERSION}. Upgrade cmt-sed."
         )
+    files = content.get("code", [])
+    for name in map(PurePosixPath, files):
+        if name.is_absolute() or ".." in name.parts:
+            raise InputError(f"{path}: {name} is outside the folder.")
+    return files
 
 
-class _New(NamedTuple):
-    """An object for HyperPyYAML to build."""
-
-    factory: Any
-    keywords: dict[str, Any]
-
-
-class _Json(str):
-    """Users' text. HyperPyYAML reads even a quoted "(1, 2)" as a tuple."""
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes HyperPyYAML's tags."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        """Repeats a shared value, for the reader's sake."""
-        return True
-
-    def represent_data(self, data: Any) -> yaml.Node:
-        """Adds objects, functions and JSON to what YAML can hold."""
-        if isinstance(data, _Json):
-            return self.represent_sequence("!apply:json.loads", [str(data)])
-        if isinstance(data, _New):
-            tag = f"!new:{_import_path(data.factory)}"
-            return self.represent_mapping(tag, data.keywords, flow_style=False)
-        if isinstance(data, partial):
-            tag = f"!name:{_import_path(data.func)}"
-            return self.represent_mapping(tag, data.keywords)
-        if callable(data):
-            return self.represent_scalar(f"!name:{_import_path(data)}", "")
-        return super().represent_data(data)
-
-
-def _import_path(factory: Any) -> str:
-    """Prefers public names, which outlive a move between modules."""
-    name = factory.__qualname__
-    for package in cmt_plugin, nn:
-        if getattr(package, name, None) is factory:
-            return f"{package.__name__}.{name}"
-    return f"{factory.__module__}.{name}"
+def _build(folder: Path) -> Hyperparameters:
+    require_files(folder)
+    path = folder / _DESCRIPTION
+    with importing_from(folder / CODE_FOLDER, check_format(path)):
+        wanted = "format_version code classes grid features model".split()
+        return build(path.read_text("utf-8"), path, only=wanted)

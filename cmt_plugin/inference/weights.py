@@ -9,7 +9,15 @@ from cmt_plugin.errors import InputError
 
 
 def load_weights(network: nn.Module, path: str) -> None:
-    """A ``Pretrainer`` hook. The stock one only warns of wrong weights."""
+    """A ``Pretrainer`` hook. The stock one only warns of wrong weights.
+
+    Arguments
+    ---------
+    network : torch.nn.Module
+        Takes the weights, which must all fit and be finite.
+    path : str
+        A saved state dict.
+    """
     try:
         weights = torch.load(path, map_location="cpu", weights_only=True)
     except (

@@ -1,32 +1,63 @@
-"""Augmentation of mel magnitudes.
+"""Augmentation of a network's inputs.
 
-Mixup, shifts and masks change what is heard when, so they act once, on the
-batch and its labels. FilterAugment is noise, drawn for each view.
+Mixup, shifts and masks change what is heard when, so they act once, on every
+input and on the labels. FilterAugment is noise, drawn for each view.
 """
 
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.nnet.timing import samples_per_step
+
+
+class Clips(NamedTuple):
+    """Strong clips, then weak ones, then the rest.
+
+    Arguments
+    ---------
+    inputs : dict
+        Each front end's output, [B, steps, ...]. Each spans the window, so its
+        number of steps gives its rate.
+    n_samples : torch.Tensor
+        Each clip's length before padding, [B].
+    frame_targets : torch.Tensor
+        [B, T, K], NaN where unknown; only the strong clips' mean anything.
+    clip_targets : torch.Tensor
+        [B, K], NaN where unknown; the unlabelled clips' mean nothing.
+    strong, weak : slice
+        The rows of the clips whose frame targets, or clip targets, are theirs.
+    magnitudes : collection of str
+        The inputs that are magnitudes.
+    bags : torch.Tensor, optional
+        For the rows after ``weak`` that share a long recording's tags: a
+        number for that recording.
+    """
+
+    inputs: dict[str, Tensor]
+    n_samples: Tensor
+    frame_targets: Tensor
+    clip_targets: Tensor
+    strong: slice
+    weak: slice
+    magnitudes: Collection[str] = ()
+    bags: Tensor | None = None
 
 
 class MelBatch(NamedTuple):
-    """Strong clips, then weak ones, then unlabelled ones.
+    """``Clips`` whose one input is mel magnitudes.
 
     Arguments
     ---------
     mels : torch.Tensor
-        Magnitudes, [B, columns, bands].
-    n_samples : torch.Tensor
-        Each clip's length before padding, [B].
-    frame_targets : torch.Tensor
-        [B, T, K]; only the strong clips' mean anything.
-    clip_targets : torch.Tensor
-        [B, K]; only the strong and weak clips' mean anything.
+        The magnitudes, [B, columns, bands].
+    n_samples, frame_targets, clip_targets : torch.Tensor
+        As in ``Clips``.
     strong, weak : slice
-        Those streams' rows.
+        As in ``Clips``.
     """
 
     mels: Tensor
@@ -37,7 +68,26 @@ class MelBatch(NamedTuple):
     weak: slice
 
 
-class Mixup(nn.Module):
+class SharedAugmentation(nn.Module):
+    """Changes every input and the labels alike. Implement ``change``."""
+
+    def change(self, batch: Clips) -> Clips:
+        """Gives the augmented batch, and leaves the given one as it is."""
+        raise NotImplementedError
+
+    def forward(self, batch: Any) -> Any:
+        """Augments ``Clips``, or a ``MelBatch``."""
+        if isinstance(batch, Clips):
+            return self.change(batch)
+        clips = self.change(
+            Clips({"mels": batch.mels}, *batch[1:])._replace(
+                magnitudes=["mels"]
+            )
+        )
+        return MelBatch(clips.inputs["mels"], *clips[1:6])
+
+
+class Mixup(SharedAugmentation):
     """Mixes clips and labels within the strong and within the weak stream.
 
     Arguments
@@ -53,36 +103,49 @@ class Mixup(nn.Module):
         self.probability = probability
         self.own_share = torch.distributions.Beta(alpha, alpha)
 
-    def forward(self, batch: MelBatch) -> MelBatch:
+    def change(self, batch: Clips) -> Clips:
         """Mixes the batch, or leaves it, at random."""
         if torch.rand(()) >= self.probability:
             return batch
-        mels, n_samples, frame, clip = (part.clone() for part in batch[:4])
+        inputs = {name: x.clone() for name, x in batch.inputs.items()}
+        n_samples, frame, clip = (part.clone() for part in batch[1:4])
         for rows in batch.strong, batch.weak:
             share = float(self.own_share.sample())
-            partner = torch.randperm(len(mels[rows]), device=mels.device)
-            for values in mels, frame, clip:
+            partner = torch.randperm(len(clip[rows]), device=clip.device)
+            for values in *inputs.values(), frame, clip:
                 values[rows] = values[rows][partner].lerp(values[rows], share)
             n_samples[rows] = n_samples[rows].maximum(n_samples[rows][partner])
-        return MelBatch(mels, n_samples, frame, clip, batch.strong, batch.weak)
+        return Clips(inputs, n_samples, frame, clip, *batch[4:])
 
 
-class _TimeAugmentation(nn.Module):
+class _TimeAugmentation(SharedAugmentation):
     """Changes each clip and its frame targets by up to so many frames."""
 
     def __init__(
-        self, grid: FrameGrid, max_frames: int, labeled_only: bool = False
+        self,
+        grid: FrameGrid,
+        max_frames: int,
+        labeled_only: bool = False,
+        strong_only: bool = False,
     ) -> None:
         super().__init__()
         self.grid = grid
         self.max_frames = max_frames
-        self.labeled_only = labeled_only
+        self.labeled_only, self.strong_only = labeled_only, strong_only
 
-    def _draw_frames(self, batch: MelBatch, low: int) -> Tensor:
+    def _draw_frames(self, batch: Clips, low: int) -> Tensor:
         frames = torch.randint_like(batch.n_samples, low, self.max_frames + 1)
         if self.labeled_only:
             frames[batch.weak.stop :] = 0
+        if self.strong_only:
+            frames[batch.strong.stop :] = 0
         return frames
+
+    def _in_steps(self, frames: Tensor, values: Tensor) -> Tensor:
+        """A number of frames, in the steps of an input."""
+        step = samples_per_step(self.grid, values.shape[1])
+        samples = frames * self.grid.frame_samples
+        return ((samples + int(step // 2)) // step).long()
 
 
 class TimeShift(_TimeAugmentation):
@@ -98,17 +161,20 @@ class TimeShift(_TimeAugmentation):
         Whether to leave unlabelled clips as they are.
     """
 
-    def forward(self, batch: MelBatch) -> MelBatch:
+    def change(self, batch: Clips) -> Clips:
         """Shifts every clip by its own amount."""
         if self.max_frames == 0:
             return batch
         shift = self._draw_frames(batch, low=-self.max_frames)
         n_frames = self.grid.count_frames(batch.n_samples)
-        scale = self.grid.columns_per_frame
-        return batch._replace(
-            mels=_roll(batch.mels, shift * scale, n_frames * scale),
-            frame_targets=_roll(batch.frame_targets, shift, n_frames),
-        )
+        inputs = {
+            name: _roll(
+                x, self._in_steps(shift, x), self._in_steps(n_frames, x)
+            )
+            for name, x in batch.inputs.items()
+        }
+        frames = _roll(batch.frame_targets, shift, n_frames)
+        return batch._replace(inputs=inputs, frame_targets=frames)
 
 
 class TimeMask(_TimeAugmentation):
@@ -122,9 +188,11 @@ class TimeMask(_TimeAugmentation):
         The longest stretch; 0 turns this off.
     labeled_only : bool
         Whether to leave unlabelled clips as they are.
+    strong_only : bool
+        Whether to leave weakly labelled ones too.
     """
 
-    def forward(self, batch: MelBatch) -> MelBatch:
+    def change(self, batch: Clips) -> Clips:
         """Masks every clip at its own place."""
         if self.max_frames == 0:
             return batch
@@ -132,18 +200,24 @@ class TimeMask(_TimeAugmentation):
         width = self._draw_frames(batch, low=0).minimum(n_frames // 2)
         room = n_frames - width + 1
         start = (torch.rand_like(room, dtype=torch.float32) * room).long()
-        scale = self.grid.columns_per_frame
-        # Zeros would stretch the min-max scaling; each band's floor does not.
-        real = _between(
-            batch.mels, 0 * start, self.grid.count_columns(batch.n_samples)
-        )
-        floor = batch.mels.where(real, torch.inf).amin(1, keepdim=True)
-        columns = _between(batch.mels, start * scale, (start + width) * scale)
-        frames = _between(batch.frame_targets, start, start + width)
-        return batch._replace(
-            mels=floor.where(columns, batch.mels),
-            frame_targets=batch.frame_targets.masked_fill(frames, 0),
-        )
+        inputs = {}
+        for name, x in batch.inputs.items():
+            span = self._in_steps(start, x), self._in_steps(start + width, x)
+            blank = self._blank(x, batch.n_samples, name in batch.magnitudes)
+            inputs[name] = blank.where(_between(x, *span), x)
+        masked = _between(batch.frame_targets, start, start + width)
+        frames = batch.frame_targets.masked_fill(masked, 0)
+        return batch._replace(inputs=inputs, frame_targets=frames)
+
+    def _blank(
+        self, x: Tensor, n_samples: Tensor, is_magnitude: bool
+    ) -> Tensor:
+        """Zeros would stretch the min-max scaling; a band's floor does not."""
+        n_real = n_samples // samples_per_step(self.grid, x.shape[1]) + 1
+        real = _between(x, 0 * n_real, n_real)
+        if is_magnitude:
+            return x.where(real, torch.inf).amin(1, keepdim=True)
+        return x.where(real, torch.nan).nanmean(1, keepdim=True)
 
 
 class FilterAugment(nn.Module):
@@ -164,6 +238,9 @@ class FilterAugment(nn.Module):
     >>> 2 <= len(gains.unique()) <= 5
     True
     """
+
+    # A gain means nothing to features that are already logarithms.
+    needs_magnitudes = True
 
     def __init__(
         self,
@@ -197,9 +274,14 @@ def _roll(values: Tensor, shift: Tensor, n_real: Tensor) -> Tensor:
     steps = torch.arange(values.shape[1], device=values.device)
     source = (steps - shift[:, None]) % n_real[:, None]
     source = source.where(steps < n_real[:, None], steps)
-    return values.gather(1, source[..., None].expand_as(values))
+    # The last frame may reach past the input's last step.
+    source = source.clamp(max=len(steps) - 1)
+    rows = torch.arange(len(values), device=values.device)[:, None] * len(steps)
+    moved = values.flatten(0, 1).index_select(0, (rows + source).flatten())
+    return moved.view(values.shape)
 
 
 def _between(values: Tensor, start: Tensor, stop: Tensor) -> Tensor:
     steps = torch.arange(values.shape[1], device=values.device)
-    return ((steps >= start[:, None]) & (steps < stop[:, None]))[..., None]
+    inside = (steps >= start[:, None]) & (steps < stop[:, None])
+    return inside.view(*inside.shape, *[1] * (values.dim() - 2))

@@ -1,8 +1,8 @@
 """One block of the CRNN's convolutional front."""
 
-import torch
 from torch import Tensor, nn
 
+from cmt_plugin.devices import is_eager_on_cpu
 from cmt_plugin.nnet.fused import fused_block_tail
 
 
@@ -24,6 +24,7 @@ class GatedBlock(nn.Module):
 
     Example
     -------
+    >>> import torch
     >>> block = GatedBlock(nn.Conv2d(1, 4, 3, padding=1), 4, (1, 2), 0.5)
     >>> block(torch.rand(2, 1, 10, 8)).shape
     torch.Size([2, 4, 10, 4])
@@ -49,8 +50,7 @@ class GatedBlock(nn.Module):
         """Maps [B, channels, time, frequency] to the same axes."""
         x = self.convolution(x)
         dropout = self.dropout if self.training else 0.0
-        eager_cpu = x.is_cpu and not torch.compiler.is_compiling()
-        if eager_cpu and x.dtype == self.gate.weight.dtype:
+        if is_eager_on_cpu(x) and x.dtype == self.gate.weight.dtype:
             return fused_block_tail(
                 x,
                 self.norm,

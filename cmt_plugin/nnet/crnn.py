@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.nnet.block import GatedBlock
+from cmt_plugin.nnet.features import scaled_by_band
+from cmt_plugin.nnet.timing import fit_frames
 from cmt_plugin.semisup.prediction import Prediction, real_frames
 
 
@@ -42,6 +44,12 @@ class CRNN(nn.Module):
     initial_probability : float
         About what the untrained network outputs. Starting near the share of
         active frames spares a short run its first few hundred steps.
+    embedding_size : int
+        The width of an encoder's embeddings, which join the CNN's output.
+    with_features : bool
+        If false there is no CNN, and the RNN hears the embeddings alone.
+    scale_bands : bool
+        Whether each band of a clip is first scaled to [0, 1], as in FDY-SED.
 
     Example
     -------
@@ -67,6 +75,9 @@ class CRNN(nn.Module):
         rnn_layers: int = 2,
         dropout: float = 0.5,
         initial_probability: float = 0.5,
+        embedding_size: int = 0,
+        with_features: bool = True,
+        scale_bands: bool = False,
     ) -> None:
         super().__init__()
         n_bands = n_mels // math.prod(frequency_pooling)
@@ -82,19 +93,16 @@ class CRNN(nn.Module):
         if not 0 <= dropout < 1:
             raise InputError(f"dropout must be from 0 to below 1: {dropout}.")
 
-        convolutions = [plain_convolution(1, channels[0])]
-        convolutions += map(convolution, channels, channels[1:])
-        poolings = zip(time_pooling, frequency_pooling)
-        self.blocks = nn.Sequential(
-            *(
-                GatedBlock(layer, width, pooling, dropout, context_gating)
-                for layer, width, pooling in zip(
-                    convolutions, channels, poolings
-                )
-            )
-        )
+        self.scale_bands = scale_bands
+        self.blocks = nn.Sequential()
+        if with_features:
+            convolutions = [plain_convolution(1, channels[0])]
+            convolutions += map(convolution, channels, channels[1:])
+            poolings = zip(time_pooling, frequency_pooling)
+            for block in zip(convolutions, channels, poolings):
+                self.blocks.append(GatedBlock(*block, dropout, context_gating))
         self.rnn = rnn_class(
-            n_bands * channels[-1],
+            with_features * n_bands * channels[-1] + embedding_size,
             rnn_size,
             rnn_layers,
             batch_first=True,
@@ -107,19 +115,53 @@ class CRNN(nn.Module):
         self.attention = nn.Linear(2 * rnn_size, n_classes)
 
     def forward(
-        self, features: Tensor, lengths: Tensor | None = None
+        self,
+        features: Tensor | None,
+        lengths: Tensor | None = None,
+        embeddings: Tensor | None = None,
     ) -> Prediction:
-        """Maps [B, columns, bands] and relative lengths to probabilities."""
-        # Adding the channel axis last puts every block in channels-last layout.
-        x = self.blocks(features[..., None].movedim(-1, 1))
-        x, _ = self.rnn(x.movedim(1, -1).flatten(2))
-        # In half precision a sigmoid reaches exactly 1, and the loss blows up.
+        """Gives each frame's and each clip's probabilities.
+
+        Arguments
+        ---------
+        features : torch.Tensor or None
+            [B, columns, bands], or None if an encoder is used alone.
+        lengths : torch.Tensor or None
+            The share of each clip that is not padding, [B].
+        embeddings : torch.Tensor, optional
+            An encoder's projected output, [B, frames, size].
+
+        Returns
+        -------
+        prediction : Prediction
+            [B, classes] for clips, and [B, frames, classes] for frames.
+        """
+        if self.scale_bands and features is not None:
+            features = scaled_by_band(features, lengths)
+        x = self._frames(features, embeddings)
+        # Autocast runs cuDNN's RNNs in float16 even for bf16, whose loss is not
+        # scaled, so small gradients would vanish. And in half precision a
+        # sigmoid reaches exactly 1, so the loss would blow up.
         with torch.autocast(x.device.type, enabled=False):
-            x = self.dropout(x.to(self.classifier.weight.dtype))
+            x, _ = self.rnn(x.to(self.classifier.weight.dtype))
+            x = self.dropout(x)
             frame = self.classifier(x).sigmoid()
             weights = self._frame_weights(x) * real_frames(frame, lengths)
             clip = (frame * weights).sum(1) / weights.sum(1)
         return Prediction(clip.clamp(max=1), frame)
+
+    def _frames(
+        self, features: Tensor | None, embeddings: Tensor | None
+    ) -> Tensor:
+        if features is None:
+            assert embeddings is not None
+            return embeddings
+        # Adding the channel axis last puts every block in channels-last layout.
+        x = self.blocks(features[..., None].movedim(-1, 1))
+        x = x.movedim(1, -1).flatten(2)
+        if embeddings is None:
+            return x
+        return torch.cat([fit_frames(x, embeddings.shape[1]), embeddings], 2)
 
     def _frame_weights(self, x: Tensor) -> Tensor:
         logits = self.attention(x)

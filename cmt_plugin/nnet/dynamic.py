@@ -1,7 +1,12 @@
 """Convolutions whose kernel depends on the clip and the frequency bin."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+
+from cmt_plugin.devices import is_eager_on_cpu
+from cmt_plugin.nnet.mixed_kernels import convolve_with_mixed_kernels
 
 
 class FrequencyDynamicConvolution(nn.Module):
@@ -15,6 +20,9 @@ class FrequencyDynamicConvolution(nn.Module):
         Number of basis kernels.
     temperature : float
         Softens the softmax that mixes them.
+    he_init : bool
+        Whether the kernels and the attention start as FDY-SED's do, with He's
+        normal weights, which are larger than torch's default.
 
     Example
     -------
@@ -28,6 +36,7 @@ class FrequencyDynamicConvolution(nn.Module):
         out_channels: int,
         n_kernels: int = 4,
         temperature: float = 31.0,
+        he_init: bool = False,
     ) -> None:
         super().__init__()
         hidden = max(in_channels // 4, 4)
@@ -41,30 +50,58 @@ class FrequencyDynamicConvolution(nn.Module):
             nn.ReLU(),
         )
         self.kernel_attention = nn.Linear(hidden, n_kernels)
+        if he_init:
+            nn.init.kaiming_normal_(self.basis.weight)
+            attention: Any = self.trunk[0], self.kernel_attention
+            for layer in attention:
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+            nn.init.zeros_(self.kernel_attention.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         """Maps [B, channels, time, frequency] to the same axes."""
-        return self._mix(self.basis(x), self._context(x))
+        return self._convolve(x, self._context(x))
 
     def _context(self, x: Tensor) -> Tensor:
         """Describes each frequency bin, [B, frequency, hidden]."""
         return self.trunk(x.mean(2)).mT
 
-    def _mix(self, responses: Tensor, context: Tensor) -> Tensor:
-        """Convolution is linear, so mixing responses mixes the kernels."""
+    def _convolve(
+        self, x: Tensor, context: Tensor, input_gain: Tensor | None = None
+    ) -> Tensor:
+        """Convolution is linear, so kernels or responses can be mixed."""
         logits = self.kernel_attention(context) / self.temperature
-        shares = logits.softmax(-1)[:, None, :, :, None]  # [B, 1, F, n, 1]
-        by_kernel = responses.movedim(1, -1).unflatten(
-            -1, (shares.shape[3], -1)
+        shares = logits.softmax(-1)
+        if is_eager_on_cpu(x) and not torch.is_autocast_enabled("cpu"):
+            weight = self.basis.weight
+            return convolve_with_mixed_kernels(x, weight, shares, input_gain)
+        by_kernel = self._responses(x, input_gain).movedim(1, -1)
+        by_kernel = by_kernel.unflatten(-1, (shares.shape[2], -1))
+        return (by_kernel * shares[:, None, ..., None]).sum(3).movedim(-1, 1)
+
+    def _responses(self, x: Tensor, input_gain: Tensor | None) -> Tensor:
+        if input_gain is None:
+            return self.basis(x)
+        # A bin's three neighbours all take its gain, so they are laid side by
+        # side as channels, and the kernel then spans time alone.
+        padded, n_bins = nn.functional.pad(x, (1, 1)), x.shape[3]
+        gain = input_gain.mT[:, :, None]
+        neighbours = torch.cat(
+            [padded[..., k : k + n_bins] * gain for k in range(3)], dim=1
         )
-        return (by_kernel * shares).sum(3).movedim(-1, 1)
+        kernel = torch.cat(self.basis.weight.split(1, dim=3), dim=1)
+        return nn.functional.conv2d(neighbours, kernel, padding=(1, 0))
 
 
 class MultiDimensionalDynamicConvolution(FrequencyDynamicConvolution):
     """MFD: FDY with attentions over input and over output channels too.
 
     This is our reading of the abstract of Xiao et al. (2023). All three
-    attentions are taken at the output's frequency bin. The arguments are FDY's.
+    attentions are taken at the output's frequency bin.
+
+    Arguments
+    ---------
+    in_channels, out_channels, n_kernels, temperature, he_init
+        As for ``FrequencyDynamicConvolution``.
 
     Example
     -------
@@ -79,8 +116,11 @@ class MultiDimensionalDynamicConvolution(FrequencyDynamicConvolution):
         out_channels: int,
         n_kernels: int = 4,
         temperature: float = 31.0,
+        he_init: bool = False,
     ) -> None:
-        super().__init__(in_channels, out_channels, n_kernels, temperature)
+        super().__init__(
+            in_channels, out_channels, n_kernels, temperature, he_init
+        )
         hidden = self.kernel_attention.in_features
         self.input_attention = nn.Linear(hidden, in_channels)
         self.output_attention = nn.Linear(hidden, out_channels)
@@ -88,14 +128,6 @@ class MultiDimensionalDynamicConvolution(FrequencyDynamicConvolution):
     def forward(self, x: Tensor) -> Tensor:
         """Maps [B, channels, time, frequency] to the same axes."""
         context = self._context(x)
-        input_gain = self.input_attention(context).sigmoid().mT[:, :, None]
+        input_gain = self.input_attention(context).sigmoid()
         output_gain = self.output_attention(context).sigmoid().mT[:, :, None]
-        # A bin's three neighbours all take its gain, so they are laid side by
-        # side as channels, and the kernel then spans time alone.
-        padded, n_bins = nn.functional.pad(x, (1, 1)), x.shape[3]
-        neighbours = torch.cat(
-            [padded[..., k : k + n_bins] * input_gain for k in range(3)], dim=1
-        )
-        kernel = torch.cat(self.basis.weight.split(1, dim=3), dim=1)
-        responses = nn.functional.conv2d(neighbours, kernel, padding=(1, 0))
-        return self._mix(responses, context) * output_gain
+        return self._convolve(x, context, input_gain) * output_gain

@@ -22,7 +22,25 @@ def fused_block_tail(
     dropout: float,
     pooling: tuple[int, int],
 ) -> Tensor:
-    """Normalises, gates, drops and pools [B, channels, time, frequency]."""
+    """Normalises, gates, drops and pools [B, channels, time, frequency].
+
+    Arguments
+    ---------
+    x : torch.Tensor
+        The convolution's output.
+    norm, gate : torch.nn.Module
+        The block's layers. The norm's running statistics are updated.
+    context_gating : bool
+        Whether the gate's linear map is inside the sigmoid, or beside it.
+    dropout : float
+        The share that is dropped; give 0 outside training.
+    pooling : (int, int)
+        How many steps are averaged in time, and in frequency.
+
+    Returns
+    -------
+    pooled : torch.Tensor
+    """
     x = x.movedim(1, -1).contiguous()
     with torch.autocast("cpu", enabled=False):
         pooled = _BlockTail.apply(

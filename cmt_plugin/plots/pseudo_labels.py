@@ -1,5 +1,7 @@
 """The pseudo-labels over a run, from ``PseudoLabelMonitor``'s file."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +17,29 @@ _STEPS = {
     "final": ("pseudo-labels", "C0"),
 }
 _TITLES = (
-    "Marked, over the labels' share\n(above 1: raise that threshold)",
+    "Marked, over the expected share\n{share}",
     "Mean weight",
-    "Validation clips\n(recall lower: lower clip_threshold)",
+    "Validation clips\n{recall}",
     "Validation frames: precision\n(higher than grey: cleaning helps)",
     "Validation frames: recall\n(lower than grey: its cost)",
 )
 
 
-def plot_pseudo_labels(history: dict[str, Any], path: Path) -> None:
-    """Draws a row of panels for the class mean, and for the commonest ones."""
+def plot_pseudo_labels(
+    history: dict[str, Any], path: Path, advice: Mapping[str, str] | None = None
+) -> None:
+    """Draws a row of panels for the class mean, and for the commonest ones.
+
+    Arguments
+    ---------
+    history : dict
+        The content of pseudo_labels.json.
+    path : pathlib.Path
+        The PNG file.
+    advice : mapping, optional
+        The labeler's own hints, under "share" and "recall".
+    """
+    hints = defaultdict(str, {k: f"({v})" for k, v in (advice or {}).items()})
     classes, labels = history["classes"], history["labels"]
     commonest = np.argsort(labels["clip_share"])[::-1][:_MOST_CLASSES]
     rows = [("mean of classes", list(range(len(classes))))]
@@ -35,7 +50,7 @@ def plot_pseudo_labels(history: dict[str, Any], path: Path) -> None:
             _draw_row(panels, history, columns)
             panels[0].set_ylabel(name)
         for top, bottom, title in zip(grid[0], grid[-1], _TITLES):
-            top.set_title(title)
+            top.set_title(title.format_map(hints))
             bottom.set_xlabel("epoch")
             bottom.locator_params(axis="x", integer=True)
             bottom.legend(loc="upper center", bbox_to_anchor=(0.5, -0.45))

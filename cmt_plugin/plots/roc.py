@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cmt_plugin.evaluation.metrics import Evaluation
-from cmt_plugin.evaluation.scorer import MAX_FALSE_ALARMS_PER_HOUR
 from cmt_plugin.plots.canvas import canvas, shortened
 
 _MOST_CLASSES = 10
@@ -24,11 +23,17 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
     with canvas(path, 6.5 * len(names), 7) as figure:
         columns = figure.subplots(2, len(names), squeeze=False).T
         for name, (overall, by_class) in zip(names, columns):
+            limit = getattr(systems[first].settings, name).max_efpr
             curves = {
                 f"{system} {e.metrics[name].overall:.3f}": e.metrics[name].roc
                 for system, e in systems.items()
             }
-            _draw(overall, curves, f"{name.upper()}: mean less class spread")
+            _draw(
+                overall,
+                curves,
+                f"{name.upper()}: mean less class spread",
+                limit,
+            )
             areas, rocs = metrics[name].per_class, metrics[name].class_rocs
             shown = sorted(areas, key=areas.__getitem__)[:_MOST_CLASSES]
             curves = {
@@ -37,21 +42,26 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
             }
             which = "class" if len(shown) == len(areas) else "weakest classes"
             _draw(
-                by_class, curves, f"{name.upper()} of the {first}, by {which}"
+                by_class,
+                curves,
+                f"{name.upper()} of the {first}, by {which}",
+                limit,
             )
 
 
-def _draw(axes: Axes, curves: Mapping[str, Any], title: str) -> None:
+def _draw(
+    axes: Axes, curves: Mapping[str, Any], title: str, limit: float
+) -> None:
     for label, (true_rate, false_rate) in curves.items():
         axes.step(
-            np.r_[false_rate, MAX_FALSE_ALARMS_PER_HOUR],
+            np.r_[false_rate, limit],
             np.r_[true_rate, true_rate[-1]],
             where="post",
             label=label,
         )
     axes.set(
         title=title,
-        xlim=(0, MAX_FALSE_ALARMS_PER_HOUR),
+        xlim=(0, limit),
         ylim=(0, 1.02),
         xlabel="effective false positives per hour",
         ylabel="true positive rate",

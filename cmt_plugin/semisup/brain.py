@@ -18,7 +18,21 @@ from cmt_plugin.semisup.ramps import sigmoid_ramp
 
 @dataclass
 class Outputs:
-    """What one batch produced. ``compute_objectives`` fills in ``losses``."""
+    """What one batch produced.
+
+    Arguments
+    ---------
+    views : Views
+        The networks' inputs, and the labels.
+    student : Prediction
+        The student's outputs, with their gradient.
+    teacher : Prediction, optional
+        The method's targets, if it has any.
+    teacher_lengths : torch.Tensor, optional
+        Each clip's share of frames that have a target, [B].
+    losses : dict
+        The parts of the loss by name, which ``compute_objectives`` fills in.
+    """
 
     views: Views
     student: Prediction
@@ -100,19 +114,60 @@ class MeanTeacherBrain(GuardedBrain):
                 checkpointer.add_recoverable("method", method)
 
     def make_views(self, batch: Any, stage: sb.Stage) -> Views:
-        """Moves a batch to the device and, in training, noises it twice."""
+        """Moves a batch to the device and, in training, noises it twice.
+
+        Arguments
+        ---------
+        batch : Any
+            What the loader gave.
+        stage : sb.Stage
+            Outside training, both views should be the clean input.
+
+        Returns
+        -------
+        views : Views
+            The student's input, the teacher's, the labels and the lengths.
+        """
         raise NotImplementedError
 
     def predict(
         self, network: nn.Module, inputs: Any, lengths: Tensor | None
     ) -> Prediction:
-        """Runs the student or the teacher on its view."""
+        """Runs the student or the teacher on its view.
+
+        Arguments
+        ---------
+        network : torch.nn.Module
+            Either of the two.
+        inputs : Any
+            Its input, from ``make_views``.
+        lengths : torch.Tensor or None
+            The share of each clip that is not padding, [B].
+
+        Returns
+        -------
+        prediction : Prediction
+            Probabilities for clips, for frames, or for both.
+        """
         return network(inputs, lengths)
 
     def supervised_losses(
         self, student: Prediction, views: Views
     ) -> dict[str, Tensor]:
-        """The named losses on the batch's labelled clips."""
+        """The named losses on the batch's labelled clips.
+
+        Arguments
+        ---------
+        student : Prediction
+            The student's output for the whole batch.
+        views : Views
+            What ``make_views`` gave, with the labels.
+
+        Returns
+        -------
+        losses : dict
+            Scalars, which are added up and logged under their names.
+        """
         raise NotImplementedError
 
     def compute_forward(self, batch: Any, stage: sb.Stage) -> Outputs:
@@ -135,6 +190,9 @@ class MeanTeacherBrain(GuardedBrain):
                 teacher, lengths = self.method.targets(run, views)
             elif "teacher" in self.networks:
                 teacher = run("teacher")
+        # On torch 2.6, a student that has just run without gradient would reuse
+        # those casts of its weights, which would then get no gradient.
+        torch.clear_autocast_cache()
         student = networks["student"]
         prediction = self.predict(student, views.student, views.lengths)
         return Outputs(views, prediction, teacher, lengths)

@@ -1,6 +1,7 @@
-"""Pseudo-labels that keep each class as frequent as it is in the labels."""
+"""Pseudo-labels that let no class grow more frequent than expected."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,8 @@ from cmt_plugin.semisup.summary import TrainingSummary
 
 # Candidate thresholds, evenly spaced in log-odds.
 _LOG_ODDS = (-10.0, 10.0, 401)
+# A batch's labelled clips alone supply this share of a class's positives.
+_SUREST_SHARE = 0.1
 
 
 class MatchedThreshold(nn.Module):
@@ -64,7 +67,12 @@ class MatchedThreshold(nn.Module):
 
     def shifted(self, margin: float) -> Tensor:
         """The thresholds with each share p moved by margin · min(p, 1 - p)."""
-        shares = self.shares + margin * self.shares.minimum(1 - self.shares)
+        return self.exceeded_by(
+            self.shares + margin * self.shares.minimum(1 - self.shares)
+        )
+
+    def exceeded_by(self, shares: Tensor) -> Tensor:
+        """The thresholds for other shares, [K], of the same scores."""
         total = self.histogram.sum(0)
         above = total - self.histogram.cumsum(0)[:-1]
         lowest = (above[:-1] > shares * total).sum(0)
@@ -76,8 +84,8 @@ class MatchedPseudoLabeler(nn.Module):
 
     Thresholds are matched per class. A class that scores near its clip
     threshold has weight 0 in that clip, and every other target has weight 1.
-    Call ``adapt_to`` first. It assumes that classes are about as frequent in
-    the unlabelled data as in the labelled data.
+    A class is marked only where the teacher is also sure of it, so it may be
+    far rarer in the unlabelled data. Call ``adapt_to`` first.
 
     Arguments
     ---------
@@ -88,20 +96,34 @@ class MatchedPseudoLabeler(nn.Module):
     doubt_margins : (float, float)
         How many clips are in doubt above the threshold, and how many below, as
         shares of the class's positives, or of its negatives if they are fewer.
+    confidence_limits : (float, float) or None
+        Shares of the score that the class's surest clips get. A clip is a
+        negative up to the first, and can be a positive only above the second.
+        With None, as in release 0.1, every class is marked as often as in the
+        labels. Loading that release's state sets it to None.
 
     Example
     -------
     >>> labeler = MatchedPseudoLabeler()
     >>> labeler.adapt_to(TrainingSummary(clip_shares=torch.tensor([0.5])))
-    >>> labeler(Prediction(clip=torch.tensor([[0.1], [0.2]]))).clip.flatten()
-    tensor([0., 1.])
+    >>> scores = torch.tensor([[0.1], [0.75], [0.8], [0.85], [0.9], [0.95]])
+    >>> labeler(Prediction(clip=scores)).clip.flatten()
+    tensor([0., 0., 0., 0., 1., 1.])
     """
+
+    # The hints in pseudo_labels.png.
+    advice = {
+        "share": "below 1: rarer there, or unsure",
+        "recall": "near 0: lower confidence_limits",
+    }
+    limits: Tensor | None
 
     def __init__(
         self,
         median_frames: int | Sequence[int] = 7,
         memory: float = 20,
         doubt_margins: Sequence[float] = (0.3, 0.4),
+        confidence_limits: Sequence[float] | None = (0.2, 0.7),
     ) -> None:
         super().__init__()
         if memory < 1:
@@ -113,6 +135,15 @@ class MatchedPseudoLabeler(nn.Module):
                 "doubt_margins must be two shares, from 0 to below 1, not "
                 f"{doubt_margins}."
             )
+        limits = None
+        if confidence_limits is not None:
+            limits = torch.tensor(confidence_limits, dtype=torch.float32)
+            if limits.shape != (2,) or not 0 <= limits[0] <= limits[1] < 1:
+                raise ValueError(
+                    "confidence_limits must be two rising shares, not "
+                    f"{confidence_limits}."
+                )
+        self.register_buffer("limits", limits)
         self.memory = memory
         self.doubt_margins = doubt_margins
         self.median_filter = BinaryMedianFilter(median_frames)
@@ -137,15 +168,13 @@ class MatchedPseudoLabeler(nn.Module):
         clip_label = frame_label = clip_weight = frame_weight = None
         if teacher.clip is not None:
             clip = full_precision(teacher.clip)
-            threshold = self.clip_threshold(clip, torch.ones_like(clip))
-            clip_label = (clip > threshold).to(clip.dtype)
-            clip_weight = self._beyond_doubt(clip).to(clip.dtype)
+            clip_label, clip_weight = self._label_clips(clip)
         if teacher.frame is not None:
             real = real_frames(teacher.frame, lengths)
             frame = full_precision(teacher.frame).masked_fill(~real, 0)
             if clip_label is not None:
                 frame = frame * clip_label[:, None]
-            active = frame > self.frame_threshold(frame, real)
+            active = frame > self._frame_thresholds(frame, real, clip_label)
             smoothed = self.median_filter(active, real.sum(1))
             frame_label = smoothed.to(frame.dtype)
             frame_weight = real.to(frame.dtype).expand_as(frame)
@@ -153,11 +182,38 @@ class MatchedPseudoLabeler(nn.Module):
                 frame_weight = frame_weight * clip_weight[:, None]
         return PseudoLabels(clip_label, frame_label, clip_weight, frame_weight)
 
-    def _beyond_doubt(self, clip: Tensor) -> Tensor:
+    def _label_clips(self, clip: Tensor) -> tuple[Tensor, Tensor]:
+        threshold = self.clip_threshold(clip, torch.ones_like(clip))
         above, below = self.doubt_margins
         strict = self.clip_threshold.shifted(-above)
         loose = self.clip_threshold.shifted(below)
-        return (clip > strict) | (clip <= loose)
+        if self.limits is not None:
+            # Fixed limits would teach a class that starts timid to stay silent.
+            shares = _SUREST_SHARE * self.clip_threshold.shares
+            surest = self.clip_threshold.exceeded_by(shares)
+            loose = loose.maximum(self.limits[0] * surest)
+            threshold = strict = strict.maximum(self.limits[1] * surest)
+        is_certain = (clip > strict) | (clip <= loose)
+        return (clip > threshold).to(clip.dtype), is_certain.to(clip.dtype)
+
+    def _frame_thresholds(
+        self, frame: Tensor, real: Tensor, clip_label: Tensor | None
+    ) -> Tensor:
+        matched = self.frame_threshold
+        if self.limits is None or clip_label is None:
+            return matched(frame, real)
+        # However few clips are marked, their events keep the labels' lengths.
+        matched(frame, real * clip_label[:, None])
+        within_clips = matched.shares / self.clip_threshold.shares.clamp(1e-9)
+        return matched.exceeded_by(within_clips)
+
+    def _load_from_state_dict(
+        self, state: Any, prefix: str, *rest: Any
+    ) -> None:
+        """A run that release 0.1 began goes on without limits."""
+        if f"{prefix}limits" not in state:
+            self.limits = None
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def _check_classes(self, teacher: Prediction) -> None:
         known = len(self.clip_threshold.shares)

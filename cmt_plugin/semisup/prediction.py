@@ -10,9 +10,19 @@ from torch import Tensor
 
 
 class Prediction(NamedTuple):
-    """Probabilities per clip, [B, K], and per frame, [B, T, K].
+    """A network's probabilities, for whole clips, for frames, or for both.
 
-    Either may be ``None``.
+    Arguments
+    ---------
+    clip : torch.Tensor, optional
+        For each clip and class, [B, K].
+    frame : torch.Tensor, optional
+        For each clip, frame and class, [B, T, K].
+
+    Example
+    -------
+    >>> Prediction(clip=torch.ones(2, 3)).frame is None
+    True
     """
 
     clip: Tensor | None = None

@@ -16,7 +16,16 @@ from cmt_plugin.semisup.prediction import (
 
 
 class PseudoLabels(NamedTuple):
-    """Binary targets and their weights, shaped like the teacher's outputs."""
+    """Binary targets and their weights, shaped like the teacher's outputs.
+
+    Arguments
+    ---------
+    clip, frame : torch.Tensor or None
+        The targets, [B, K] and [B, T, K]; None where the teacher gives no such
+        output.
+    clip_weight, frame_weight : torch.Tensor or None
+        How much each target counts in the loss. A weight of 0 leaves it out.
+    """
 
     clip: Tensor | None
     frame: Tensor | None
@@ -47,6 +56,12 @@ class ConfidentPseudoLabeler(nn.Module):
     >>> labels.frame_weight.flatten()
     tensor([0.7200, 0.8100, 0.2700, 0.0000, 0.0000])
     """
+
+    # The hints in pseudo_labels.png.
+    advice = {
+        "share": "above 1: raise that threshold",
+        "recall": "recall lower: lower clip_threshold",
+    }
 
     def __init__(
         self,

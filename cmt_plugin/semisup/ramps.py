@@ -6,6 +6,15 @@ import math
 def sigmoid_ramp(position: float, length: float) -> float:
     """Rises as exp(-5 (1 - p)^2) over ``length``, then stays at 1.
 
+    Arguments
+    ---------
+    position, length : float
+        In any one unit, such as steps. p is their ratio.
+
+    Returns
+    -------
+    factor : float
+
     Example
     -------
     >>> [round(sigmoid_ramp(step, 100), 3) for step in (0, 50, 100, 200)]
@@ -18,6 +27,17 @@ def sigmoid_ramp(position: float, length: float) -> float:
 
 def cosine_decay(position: float, length: float, floor: float) -> float:
     """Falls from 1 at position 0 to ``floor`` at ``length``, and stays there.
+
+    Arguments
+    ---------
+    position, length : float
+        In any one unit, such as steps.
+    floor : float
+        The final factor.
+
+    Returns
+    -------
+    factor : float
 
     Example
     -------

@@ -6,14 +6,15 @@ from torch import Tensor
 
 
 class TrainingSummary(NamedTuple):
-    """The training set's size, and how frequent each class is in its labels.
+    """The training set's size, and how frequent each class is in it.
 
     Arguments
     ---------
     clip_shares : torch.Tensor
-        The share of labelled clips that hold each class, [K].
+        The share of clips that hold each class, [K]. Give the labelled clips'
+        if the unlabelled ones' is unknown.
     frame_shares : torch.Tensor, optional
-        The share of labelled frames in which it is active, [K].
+        The share of frames in which it is active, [K].
     n_unlabeled : int
         Number of unlabelled clips.
     n_frames : int

@@ -23,7 +23,7 @@ class TargetSource(nn.Module, ABC):
     """
 
     def attach(self, modules: Mapping[str, nn.Module]) -> dict[str, nn.Module]:
-        """Meets the Brain's modules; returns any networks to add to them."""
+        """Gives the networks that the Brain should keep beside its own."""
         return {}
 
     @abstractmethod
@@ -119,7 +119,8 @@ class TemporalEnsemble(TargetSource):
         ids = self._ids(views)
         visits = self.visits[ids]
         correction = 1 - self.decay ** visits.clamp(min=1)
-        n_labeled = len(views.student) - len(ids)
+        rows = views.student if views.lengths is None else views.lengths
+        n_labeled = len(rows) - len(ids)
 
         def for_batch(rows: Tensor) -> Tensor:
             """Puts zeros for the labelled clips before these rows."""

@@ -1,19 +1,17 @@
 """SpeechBrain's command line, with paths kept whole and mistakes named."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
-from hyperpyyaml import load_hyperpyyaml
 from speechbrain.utils.run_opts import RunOptions
 
+from cmt_plugin.config.recipe import is_path_setting, load_hparams
 from cmt_plugin.errors import InputError
+from cmt_plugin.labels.options import LABEL_FLAGS
 
-PATH_SUFFIXES = ("_folder", "_tsv")
+__all__ = ["load_hparams", "parse_arguments"]
 
 
 def parse_arguments(
@@ -43,53 +41,6 @@ def parse_arguments(
     raise InputError(f"{name}: no such hyperparameter file.")
 
 
-def as_yaml(overrides: dict[str, str]) -> str:
-    """The overrides in the form that SpeechBrain's functions take."""
-    return "\n".join(f"{name}: {text}" for name, text in overrides.items())
-
-
-def load_hparams(path: Path, overrides: dict[str, str]) -> dict[str, Any]:
-    """Builds a hyperparameter file, refusing overrides that it cannot mean."""
-    defaults = _load(path, {})
-    for name in sorted(overrides.keys() - defaults.keys()):
-        raise InputError(f"--{name} is not a setting of {path}.")
-    hparams = _load(path, overrides)
-    for name, text in overrides.items():
-        default, value = defaults[name], hparams[name]
-        if isinstance(default, bool) and not isinstance(value, bool):
-            raise InputError(f"--{name} takes True or False, not {text}.")
-        if type(default) is float and not _is_amount(value, int, float):
-            raise InputError(f"--{name} takes a number from 0 up, not {text}.")
-        # Filter lengths may be one number or one for each class.
-        values = value if isinstance(value, list) else [value]
-        if type(default) is int and not all(_is_amount(v, int) for v in values):
-            raise InputError(f"--{name} takes whole numbers, not {text}.")
-    return _with_paths(hparams)
-
-
-def _with_paths(settings: dict) -> dict:
-    """Makes a ``Path`` of each path, whether or not it was overridden."""
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            _with_paths(value)
-        elif str(name).endswith(PATH_SUFFIXES) and value is not None:
-            settings[name] = Path(os.path.expanduser(str(value)))
-    return settings
-
-
-def _load(path: Path, overrides: dict[str, str]) -> dict[str, Any]:
-    try:
-        with open(path, encoding="utf-8") as file:
-            return load_hyperpyyaml(file, as_yaml(overrides) or None)
-    # The file runs constructors, so a bad value may raise anything.
-    except Exception as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _is_amount(value: Any, *kinds: type) -> bool:
-    return type(value) in kinds and value >= 0
-
-
 def _overrides(words: Sequence[str]) -> dict[str, str]:
     values: dict[str, list[str]] = {}
     for word in words:
@@ -104,13 +55,24 @@ def _overrides(words: Sequence[str]) -> dict[str, str]:
 
 
 def _yaml_text(name: str, parts: list[str]) -> str:
-    if not name.endswith(PATH_SUFFIXES):
+    if name in LABEL_FLAGS:
+        if not parts:
+            raise InputError(f"--{name} takes a value.")
+        # Only the space, which is stripped again, keeps "no" or "(a)" as text.
+        return json.dumps(" ".join([*parts, ""]), ensure_ascii=False)
+    if not is_path_setting(name):
         return " ".join(parts) if parts else "True"
+    if name.endswith("_tsv") and len(parts) > 1 and all(parts):
+        return f"[{', '.join(map(_path_text, parts))}]"
     if len(parts) != 1 or not parts[0]:
         raise InputError(f"--{name} takes one path; quote it if it has spaces.")
+    return _path_text(parts[0])
+
+
+def _path_text(path: str) -> str:
     # As a plain string, HyperPyYAML would read "<a>" or "1-2" in it; and "(a)"
     # would be a tuple, even in quotes, without the slash that Path drops.
-    text = parts[0] + "/" * parts[0].endswith(")")
+    text = path + "/" * path.endswith(")")
     return f"!new:pathlib.Path [{json.dumps(text, ensure_ascii=False)}]"
 
 
@@ -118,12 +80,6 @@ def _completed(run_opts: RunOptions) -> RunOptions:
     limit = run_opts.optimizer_step_limit
     if limit is not None and not limit.isdecimal():
         raise InputError(f"--optimizer_step_limit takes a number, not {limit}.")
-    has_cuda = torch.cuda.is_available()
-    if "cuda" in (run_opts.device or "") and not has_cuda:
-        raise InputError(f"--device {run_opts.device}: no GPU is available.")
-    on_cpu = run_opts.device == "cpu" or not has_cuda
-    if on_cpu and "fp16" in (run_opts.precision, run_opts.eval_precision):
-        raise InputError("fp16 needs a GPU. On the CPU, use bf16.")
-    if on_cpu and "distributed_backend" not in run_opts.overridden_args:
-        run_opts = replace(run_opts, distributed_backend="gloo")
+    if run_opts.grad_accumulation_factor < 1:
+        raise InputError("--grad_accumulation_factor must be at least 1.")
     return replace(run_opts, optimizer_step_limit=limit and int(limit))

@@ -1,6 +1,9 @@
 """The Brain for sound event detection."""
 
-from collections.abc import Sequence
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,22 +12,27 @@ import torch
 from speechbrain.utils.distributed import ddp_broadcast
 from torch import Tensor
 
-from cmt_plugin.errors import InputError
+from cmt_plugin import released
+from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.nnet.features import mute_silence
+from cmt_plugin.inference.model_folder import save_model
+from cmt_plugin.model.described import DescribedModel
+from cmt_plugin.model.front_ends import ENCODER
 from cmt_plugin.semisup.brain import MeanTeacherBrain, Outputs
-from cmt_plugin.semisup.losses import binary_cross_entropy
-from cmt_plugin.semisup.prediction import Views, mean_over_clips
+from cmt_plugin.semisup.checks import PredictionCheck
+from cmt_plugin.semisup.prediction import Prediction, Views
 from cmt_plugin.semisup.processes import copy_from_main_process, process_rank
-from cmt_plugin.training.collector import ScoreCollector, Scored
+from cmt_plugin.training.collector import ScoreCollector, SplitScores
 from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
 from cmt_plugin.training.main_process import on_main_process
 from cmt_plugin.training.monitor import PseudoLabelMonitor
 from cmt_plugin.training.schedule import Schedule
+from cmt_plugin.training.supervised import strong_loss, weak_loss
 from cmt_plugin.training.views import ViewMaker
 
 Batch = dict[str, Tensor]
-_SELECTION = "selection"
+_SELECTION, _RATE_SHARE = "selection", "rate_share"
+_THRESHOLD_FREE = ("average_precision", "recording_average_precision")
 
 
 class SEDBrain(MeanTeacherBrain):
@@ -39,7 +47,7 @@ class SEDBrain(MeanTeacherBrain):
     train_set : TrainingLoader
         The loader that ``fit`` will be given.
     valid_set : ScoringLoader
-        Likewise.
+        The validation loader that ``fit`` will be given.
     schedule : Schedule
         The learning rate and the ramps.
     filters : sequence of ClassFilter
@@ -53,6 +61,13 @@ class SEDBrain(MeanTeacherBrain):
         Takes each epoch's figures.
     monitor : PseudoLabelMonitor, optional
         Watches the method's labeler.
+    described : DescribedModel, optional
+        The model whose network is the student. Without it, one is made from
+        the view maker's features, and ``export`` cannot be used.
+    rate_shares : mapping, optional
+        For weights with a rate of their own, its ratio to the schedule's.
+    weak_loss_weight : float
+        Scales the clip loss.
     **brain_arguments
         The rest of ``MeanTeacherBrain``'s.
     """
@@ -70,6 +85,9 @@ class SEDBrain(MeanTeacherBrain):
         seed: int,
         train_logger: Any,
         monitor: PseudoLabelMonitor | None = None,
+        described: DescribedModel | None = None,
+        rate_shares: Mapping[Any, float] | None = None,
+        weak_loss_weight: float = 1.0,
         **brain_arguments: Any,
     ) -> None:
         brain_arguments["method"].adapt_to(train_set.summary)
@@ -77,9 +95,11 @@ class SEDBrain(MeanTeacherBrain):
         self.train_set, self.valid_set = train_set, valid_set
         self.schedule, self.filters, self.seed = schedule, filters, seed
         self.train_logger, self.monitor = train_logger, monitor
-        self.tagged = train_set.weak
-        if clip_loss_on_strong or self.tagged.start == self.tagged.stop:
-            self.tagged = slice(0, self.tagged.stop)
+        self.rate_shares = rate_shares or {}
+        self.weak_loss_weight = weak_loss_weight
+        self.tags_strong = clip_loss_on_strong or not train_set.has_weak
+        self.has_trained = False
+        self.best_epoch: int | None = None
         self.steps_per_epoch = len(train_set) // self.grad_accumulation_factor
         if self.steps_per_epoch == 0:
             raise InputError(
@@ -88,45 +108,89 @@ class SEDBrain(MeanTeacherBrain):
             )
         ramp_epochs = schedule.consistency_ramp * schedule.epochs
         self.ramp_steps = ramp_epochs * self.steps_per_epoch
+        self.described = described
+        self.encoder_cache = train_set.encoder_cache
+        if described is not None:
+            model = described.model
+        else:
+            model = released.model_for_old_script(
+                getattr(self, "hparams", None),
+                train_set.classes,
+                view_maker,
+                modules["student"],
+            )
+        view_maker.front_ends = model.front_ends
+        self.model = model.to(self.device)
         self.view_maker = view_maker.to(self.device)
         if self.checkpointer is not None:
             # With --debug, each process has made a temporary folder.
             folder = ddp_broadcast(self.checkpointer.checkpoints_dir)
             self.checkpointer.checkpoints_dir = folder
 
+    def fill_encoder_cache(self, test_set: ScoringLoader) -> None:
+        """Encodes every window that the run will read, if it has a cache."""
+        if self.encoder_cache is None:
+            return
+        encoder = self.model.front_ends.parts[ENCODER]
+        loaders: list[Any] = [self.valid_set, test_set]
+        loaders += [] if self.test_only else [self.train_set]
+        self.encoder_cache.fill(
+            (window for loader in loaders for window in loader.windows),
+            lambda wavs: encoder(wavs.to(self.device)),
+        )
+
+    def init_optimizers(self) -> None:
+        """Builds the optimiser, with a group for each learning rate."""
+        with blamed_on("opt_class", "It is a !name: of a torch optimiser."):
+            super().init_optimizers()
+        groups = self.optimizer.param_groups
+        for group in groups[:] if self.rate_shares else ():
+            by_share = defaultdict(list)
+            for weight in group["params"]:
+                by_share[self.rate_shares.get(weight, 1.0)].append(weight)
+            groups.pop(0)
+            groups += (
+                group | {"params": weights, _RATE_SHARE: share}
+                for share, weights in by_share.items()
+            )
+
     def make_views(self, batch: Batch, stage: sb.Stage) -> Views:
         """Computes the features on the device, and augments them."""
+        rows = self.train_set.rows(batch["position"])
+        batch = batch | {"bags": rows.bags, "unlabeled": rows.unlabeled}
+        # On Apple's GPU, a copy that does not wait may read freed memory.
+        at_once = self.device_type == "cuda"
         batch = {
-            k: v.to(self.device, non_blocking=True) for k, v in batch.items()
+            k: v.to(self.device, non_blocking=at_once) for k, v in batch.items()
         }
-        data = self.train_set
         self.view_maker.train(stage == sb.Stage.TRAIN)
-        views = self.view_maker(batch, data.strong, data.weak)
-        unlabeled = batch["position"][data.weak.stop :] - data.first_unlabeled
-        return views._replace(unlabeled_ids=unlabeled)
+        views = self.view_maker(batch, rows.strong, rows.weak)
+        return views._replace(unlabeled_ids=batch["unlabeled"])
+
+    def predict(self, network: Any, inputs: Any, lengths: Any) -> Prediction:
+        """Runs the student or the teacher as the model's network."""
+        return self.model.predict(network, inputs, lengths)
 
     def supervised_losses(self, student: Any, views: Any) -> dict[str, Tensor]:
         """Cross-entropy on the strong clips' frames and the weak clips."""
-        labels, strong, tagged = views.labels, views.labels.strong, self.tagged
-        losses = {}
-        if strong.stop:
-            costs = binary_cross_entropy(
-                student.frame[strong], labels.frame_targets[strong]
-            )
-            losses["strong"] = mean_over_clips(costs, views.lengths[strong])
-        losses["weak"] = binary_cross_entropy(
-            student.clip[tagged], labels.clip_targets[tagged]
-        ).mean()
-        return losses
+        clips, losses = views.labels, {}
+        if clips.strong.stop:
+            losses["strong"] = strong_loss(student.frame, clips, views.lengths)
+        weak = weak_loss(student.clip, clips, self.tags_strong)
+        return losses | {"weak": self.weak_loss_weight * weak}
 
     def on_fit_batch_start(self, batch: Batch, should_step: bool) -> None:
         """Sets the learning rate, and seeds the step so that it can recur."""
+        self.has_trained = True
         place = [self.seed, self.train_set.streams.epoch, self.step]
         noise = np.random.SeedSequence([*place, process_rank()])
-        torch.manual_seed(int(noise.generate_state(1)[0]))
+        # Users' augmentations, and SpeechBrain's, draw from all three.
+        for set_seed in torch.manual_seed, random.seed, np.random.seed:
+            set_seed(int(noise.generate_state(1)[0]))
         epochs_done = self.optimizer_step / self.steps_per_epoch
+        rate = self.schedule.learning_rate(epochs_done)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate(epochs_done)
+            group["lr"] = rate * group.get(_RATE_SHARE, 1.0)
 
     def on_fit_batch_end(
         self, batch: Batch, outputs: Outputs, loss: Tensor, should_step: bool
@@ -142,9 +206,14 @@ class SEDBrain(MeanTeacherBrain):
         with self.evaluation_ctx:
             outputs = self.compute_forward(batch, stage)
         positions = batch["position"].tolist()
+        wavs = batch["sig"].to(self.device)
         for name in self.networks:
-            heard = mute_silence(getattr(outputs, name), outputs.views.student)
-            self.collector.add(name, positions, heard)
+            prediction = self.model.mute_silence(
+                getattr(outputs, name), wavs, outputs.views.student
+            )
+            with blamed_on("The network"):
+                PredictionCheck(name)(prediction, None)
+            self.collector.add(name, positions, prediction)
         if self.monitor and stage == sb.Stage.VALID and outputs.teacher:
             recordings = (
                 self.valid_set.windows[p].recording for p in positions
@@ -171,12 +240,12 @@ class SEDBrain(MeanTeacherBrain):
         if stage != sb.Stage.VALID:
             return
         student = self.collector.result(["student"])["student"]
-        figures = on_main_process(
-            student.figures, self.filters, ["intersection_f1"]
-        )
+        figures, selection = on_main_process(self._validate, student)
         progress = {
             "epoch": epoch,
-            "lr": self.optimizer.param_groups[0]["lr"],
+            "lr": self.schedule.learning_rate(
+                max(self.optimizer_step - 1, 0) / self.steps_per_epoch
+            ),
             "consistency weight": float(self.consistency_weight),
         }
         losses = {f"{n} loss": v for n, v in self.mean_losses().items()}
@@ -185,19 +254,45 @@ class SEDBrain(MeanTeacherBrain):
             # An untrained teacher marks about half of everything.
             trained = epoch > 1 and self.optimizer_step > self.ramp_steps / 4
             self.monitor.end_epoch(epoch, may_warn=trained)
-        meta = {"epoch": epoch, _SELECTION: float(sum(figures.values()))}
+        meta = {"epoch": epoch, _SELECTION: selection}
         self.checkpointer.save_and_keep_only(meta, max_keys=[_SELECTION])
 
-    def score(self, loader: ScoringLoader) -> dict[str, Scored]:
+    def score(self, loader: ScoringLoader) -> dict[str, SplitScores]:
         """The best epoch's student's and teacher's scores for recordings."""
-        if self.checkpointer.find_checkpoint(max_key=_SELECTION) is None:
+        self.collector = ScoreCollector(loader)
+        self.evaluate(loader)
+        scored = self.collector.result(list(self.networks))
+        for network in scored.values():
+            network.release_rules = self.checkpointer.follows_release_rules()
+            network.epoch = self.best_epoch
+        return scored
+
+    def export(
+        self, folder: Path, network: str, filters: Sequence[ClassFilter]
+    ) -> None:
+        """Writes a model folder with the student's or the teacher's weights."""
+        assert self.described is not None, "The Brain has no description."
+        save_model(folder, self.described, self.networks[network], filters)
+
+    def on_evaluate_start(self, *arguments: Any, **keywords: Any) -> None:
+        """Loads the best epoch."""
+        best = self.checkpointer.find_best(_SELECTION)
+        if best is None:
             raise InputError(
                 f"{self.checkpointer.checkpoints_dir} has no checkpoint of a "
                 "finished epoch to score."
             )
-        self.collector = ScoreCollector(loader)
-        self.evaluate(loader, max_key=_SELECTION)
-        return self.collector.result(list(self.networks))
+        self.checkpointer.load_checkpoint(best)
+        self.best_epoch = best.meta["epoch"]
+
+    def _validate(self, student: SplitScores) -> tuple[dict[str, float], float]:
+        """An epoch's figures, and the sum by which the best one is chosen."""
+        if self.checkpointer.follows_release_rules():
+            figures = student.figures(self.filters, ["intersection_f1"])
+            return figures, float(sum(figures.values()))
+        wanted = ["intersection_f1", "average_precision"]
+        figures = student.figures(self.filters, wanted, _THRESHOLD_FREE)
+        return figures, float(sum(figures.get(n, 0) for n in _THRESHOLD_FREE))
 
     def _should_save_intra_epoch_ckpt(self, *since_last: float) -> bool:
         """Waits for an optimiser step, since gradients are not saved."""

@@ -13,13 +13,51 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.files import flush_to_disk, remove_folder
 from cmt_plugin.training.main_process import on_main_process
 
+VALIDATION_SET = "validation_set"
+_RELEASE_RULES = "release_rules"
+
 
 class AtomicCheckpointer(Checkpointer):
     """A ``Checkpointer`` that a kill or a full disk cannot leave broken.
 
     It writes under a name that recovery ignores, and renames when every file
-    is on disk. The arguments are ``Checkpointer``'s.
+    is on disk.
+
+    Arguments
+    ---------
+    *arguments, **keywords
+        As for ``Checkpointer``.
+    before_save : callable, optional
+        Called before each save, in the main process. It gives the entries to
+        add to the checkpoint's metadata.
     """
+
+    def __init__(
+        self,
+        *arguments: Any,
+        before_save: Callable[[], dict[str, Any]] = dict,
+        **keywords: Any,
+    ) -> None:
+        super().__init__(*arguments, **keywords)
+        self.before_save = before_save
+
+    def follows_release_rules(self) -> bool:
+        """Whether release 0.1 began the run, which then keeps its rules.
+
+        They choose the epoch by F1 at 0.5, and tune without caution.
+        """
+        checkpoints = self.list_checkpoints()
+        return any(c.meta.get(_RELEASE_RULES, True) for c in checkpoints)
+
+    def find_best(self, key: str) -> Checkpoint | None:
+        """The highest in a key, and of equals the latest.
+
+        Only those scored on the same validation set as the newest compare.
+        """
+        scored = self.find_checkpoints(ckpt_predicate=lambda c: key in c.meta)
+        sets = [c.meta.get(VALIDATION_SET, 0) for c in scored]
+        rivals = (c for c, number in zip(scored, sets) if number == sets[0])
+        return max(rivals, key=lambda c: c.meta[key], default=None)
 
     def save_checkpoint(
         self,
@@ -55,7 +93,7 @@ class AtomicCheckpointer(Checkpointer):
 
     def _prune(self, max_keys: Sequence[str], chosen: Any) -> None:
         _, *older = self.find_checkpoints(ckpt_predicate=chosen)
-        best = [self.find_checkpoint(max_key=key) for key in max_keys]
+        best = [self.find_best(key) for key in max_keys]
         for checkpoint in older:
             if checkpoint not in best:
                 remove_folder(checkpoint.path)
@@ -66,6 +104,8 @@ class AtomicCheckpointer(Checkpointer):
         # The next machine's clock may be behind the last one's.
         earlier = [c.meta["unixtime"] + 1e-3 for c in self.list_checkpoints()]
         meta = {"unixtime": max([time.time(), *earlier]), **meta}
+        meta |= self.before_save()
+        meta[_RELEASE_RULES] = self.follows_release_rules()
         staging = self.checkpoints_dir / ".staging"
         shutil.rmtree(staging, ignore_errors=True)
         final = (

@@ -1,29 +1,44 @@
 """A corpus as batches: mixed streams to train on, and windows to score."""
 
-import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader
 
-from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
-from cmt_plugin.data.sampler import StreamBatchSampler
+from cmt_plugin.data.balance import evenly_spread, repeat_rare
+from cmt_plugin.data.cache import AudioCache
+from cmt_plugin.data.copies import copy_slow_files
+from cmt_plugin.data.frequencies import batch_frequencies, class_frequencies
+from cmt_plugin.data.manifest import Corpus, Recording
+from cmt_plugin.data.sampler import BagBatchSampler, epoch_steps
 from cmt_plugin.data.windows import (
     Window,
     scoring_windows,
     training_windows,
     window_dataset,
 )
+from cmt_plugin.encoders.cache import EncoderCache
 from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.semisup.processes import process_count, process_rank
-from cmt_plugin.semisup.summary import TrainingSummary
+from cmt_plugin.training.batch_layout import (
+    MOST_POOLED_WINDOWS,
+    Rows,
+    bags_per_batch,
+    rows_per_batch,
+)
+from cmt_plugin.training.main_process import on_main_process
+from cmt_plugin.training.waiting import WaitingWatch
+from cmt_plugin.training.workers import worker_options
 
 
 class TrainingLoader(DataLoader):
     """Batches of strong, then weak, then unlabelled windows.
+
+    A weak recording's windows come together, since its tags hold only for all
+    of them.
 
     Arguments
     ---------
@@ -41,15 +56,30 @@ class TrainingLoader(DataLoader):
         If false, the epochs and their labelled clips stay as they would be.
     num_workers : int, optional
         Loading processes; by default half of the cores, up to 4.
+    encoder_cache : EncoderCache, optional
+        Adds each window's stored encoder output to the batch.
+    with_audio : bool
+        Whether the batch needs the waveforms too.
+    audio_cache : AudioCache, optional
+        Files that are slow to read are first copied there, at the grid's rate.
+    device : str, optional
+        Where the batches will go; by default, to a GPU if there is one.
+    rare_class_share : float
+        Labelled clips of a class that a smaller share holds are repeated.
+    max_unlabeled : int, optional
+        The most unlabelled windows to use. They are evenly spread.
+    unlabeled_frequencies : float or sequence of float, optional
+        The share of unlabelled windows that hold a class: one, or one for each.
+        By default, it is as in the labelled ones.
 
     Attributes
     ----------
-    strong, weak : slice
-        Those streams' rows in a batch.
+    windows : list of Window
+        The window at each position, of the streams that are used.
     first_unlabeled : int
         The position of the first unlabelled window.
     summary : TrainingSummary
-        The sizes and class frequencies.
+        The sizes, and the class frequencies to expect in a batch.
     """
 
     def __init__(
@@ -61,34 +91,100 @@ class TrainingLoader(DataLoader):
         seed: int,
         use_unlabeled: bool = True,
         num_workers: int | None = None,
+        encoder_cache: EncoderCache | None = None,
+        with_audio: bool = True,
+        audio_cache: AudioCache | None = None,
+        device: str | None = None,
+        rare_class_share: float = 0.0,
+        max_unlabeled: int | None = None,
+        unlabeled_frequencies: float | Sequence[float] | None = None,
     ) -> None:
-        streams = [
-            training_windows(corpus.splits[split], grid)
-            for split in TRAINING_SPLITS
-        ]
-        sizes = [len(stream) for stream in streams]
-        rows = _rows_per_batch(batch_sizes, sizes)
-        passes = [s // (n * process_count()) for s, n in zip(sizes, rows) if n]
+        strong = training_windows(corpus.splits["strong"], grid)
+        strong = repeat_rare(strong, _classes_in, rare_class_share)
+        tagged = repeat_rare(
+            corpus.splits["weak"], lambda r: r.labels or (), rare_class_share
+        )
+        bags = [training_windows([recording], grid) for recording in tagged]
+        weak = [window for bag in bags for window in bag]
+        unlabeled = training_windows(corpus.splits["unlabeled"], grid)
+        unlabeled = evenly_spread(unlabeled, max_unlabeled or len(unlabeled))
+        sizes = len(strong), len(bags), len(unlabeled)
+        rows = rows_per_batch(batch_sizes, sizes)
+        rows[1] = bags_per_batch(rows[1], bags)
+        drawn = [n * process_count() for n in rows]
         rows[2] *= use_unlabeled
-        self.streams = StreamBatchSampler(
-            sizes,
+        self.streams = BagBatchSampler(
+            [len(strong), len(weak), len(unlabeled)],
+            [len(bag) for bag in bags],
+            MOST_POOLED_WINDOWS,
             rows,
-            max(min(passes), min_steps, 1),
+            epoch_steps(sizes, drawn, min_steps),
             seed,
             process_rank(),
             process_count(),
         )
-        self.strong = slice(0, rows[0])
-        self.weak = slice(rows[0], rows[0] + rows[1])
-        self.first_unlabeled = sizes[0] + sizes[1]
-        self.summary = _summarise(streams, corpus.classes, grid)
-        options = _loading_options(num_workers)
+        self.grid, self.classes = grid, corpus.classes
+        self.encoder_cache = encoder_cache
+        self.first_weak = len(strong)
+        self.first_unlabeled = len(strong) + len(weak)
+        self.windows = strong + weak + unlabeled * bool(rows[2])
+        self.bag_of = [
+            number if len(bag) > 1 else None
+            for number, bag in enumerate(bags)
+            for _ in bag
+        ]
+        whole = [bag[0] for bag in bags if len(bag) == 1]
+        summary = class_frequencies(strong, whole, corpus.classes, grid)
+        if unlabeled_frequencies is not None:
+            share = rows[2] / sum(rows)
+            summary = batch_frequencies(summary, unlabeled_frequencies, share)
+        self.summary = summary._replace(n_unlabeled=len(unlabeled))
+        encoded = encoder_cache.read if encoder_cache else None
+        options = worker_options(num_workers, device)
+        read = (window.recording for window in self.windows if with_audio)
+        copies = _copies(read, audio_cache, grid)
+        self.watch = WaitingWatch()
         super().__init__(
-            window_dataset(sum(streams, []), grid, corpus.classes),
+            window_dataset(
+                self.windows, grid, self.classes, encoded, with_audio, copies
+            ),
             batch_sampler=self.streams,
-            persistent_workers=options["num_workers"] > 0,
             **options,
         )
+
+    def __iter__(self) -> Iterator[dict[str, Tensor]]:  # type: ignore[override]
+        return self.watch.timed(super().__iter__())
+
+    @property
+    def has_weak(self) -> bool:
+        """Whether batches hold weakly labelled recordings."""
+        return self.streams.batch_sizes[1] > 0
+
+    def rows(self, positions: Tensor) -> Rows:
+        """Reads a batch's layout from its positions, which are on the CPU."""
+        n_strong = int((positions < self.first_weak).sum())
+        n_labeled = int((positions < self.first_unlabeled).sum())
+        weak = (positions[n_strong:n_labeled] - self.first_weak).tolist()
+        bags = [self.bag_of[n] for n in weak if self.bag_of[n] is not None]
+        return Rows(
+            slice(0, n_strong),
+            slice(n_strong, n_labeled - len(bags)),
+            torch.tensor(bags, dtype=torch.long),
+            positions[n_labeled:] - self.first_unlabeled,
+        )
+
+    def sample_batch(self) -> dict[str, Tensor]:
+        """A small batch of every stream, read from audio and not the cache."""
+        batch = next(iter(self.streams))
+        ends = self.first_weak, self.first_unlabeled
+        streams = [sum(position >= end for end in ends) for position in batch]
+        few = [
+            p for n, p in enumerate(batch) if streams[:n].count(streams[n]) < 2
+        ]
+        windows = [self.windows[position] for position in few]
+        items = window_dataset(windows, self.grid, self.classes)
+        sample = self.collate_fn([items[n] for n in range(len(few))])
+        return sample | {"position": torch.tensor(few)}
 
 
 class ScoringLoader(DataLoader):
@@ -105,7 +201,13 @@ class ScoringLoader(DataLoader):
     batch_size : int
         Windows per batch.
     num_workers : int, optional
-        As for ``TrainingLoader``.
+        Loading processes; by default half of the cores, up to 4.
+    encoder_cache : EncoderCache, optional
+        Adds each window's stored encoder output to the batch.
+    audio_cache : AudioCache, optional
+        Files that are slow to read are first copied there, at the grid's rate.
+    device : str, optional
+        Where the batches will go; by default, to a GPU if there is one.
 
     Attributes
     ----------
@@ -122,6 +224,9 @@ class ScoringLoader(DataLoader):
         grid: FrameGrid,
         batch_size: int,
         num_workers: int | None = None,
+        encoder_cache: EncoderCache | None = None,
+        audio_cache: AudioCache | None = None,
+        device: str | None = None,
     ) -> None:
         if batch_size < 1:
             raise InputError("eval_batch_size must be at least 1.")
@@ -132,54 +237,26 @@ class ScoringLoader(DataLoader):
             windows = scoring_windows([recordings[index]], grid)
             self.windows += windows
             self.owners += [index] * len(windows)
+        options = worker_options(num_workers, device)
+        copies = _copies(recordings, audio_cache, grid)
         # A process may have no recording, and SpeechBrain no empty dataset.
         dataset: Any = self.windows and window_dataset(
-            self.windows, grid, classes
+            self.windows,
+            grid,
+            classes,
+            encoder_cache.read if encoder_cache else None,
+            copies=copies,
         )
-        super().__init__(dataset, batch_size, **_loading_options(num_workers))
+        super().__init__(dataset, batch_size, **options)
 
 
-def _loading_options(num_workers: int | None) -> dict[str, Any]:
-    if num_workers is None:
-        num_workers = min((os.cpu_count() or 1) // (2 * process_count()), 4)
-    if not (isinstance(num_workers, int) and num_workers >= 0):
-        raise InputError(f"num_workers must be a whole number: {num_workers}.")
-    return {"num_workers": num_workers, "pin_memory": torch.cuda.is_available()}
+def _classes_in(window: Window) -> list[str]:
+    return [label for *_, label, target in window.spans if target > 0.5]
 
 
-def _rows_per_batch(batch_sizes: Any, sizes: Sequence[int]) -> list[int]:
-    if not (
-        isinstance(batch_sizes, Sequence)
-        and [type(n) for n in batch_sizes] == [int] * len(sizes)
-    ):
-        raise InputError(
-            "batch_sizes takes the numbers of strong, weak and unlabelled "
-            f"clips, such as [12,12,24], not {batch_sizes}."
-        )
-    rows = [n if size else 0 for n, size in zip(batch_sizes, sizes)]
-    if not any(rows[:2]):
-        raise InputError(f"batch_sizes {batch_sizes} draws no labelled clip.")
-    return rows
-
-
-def _summarise(
-    streams: Sequence[Sequence[Window]], classes: Sequence[str], grid: FrameGrid
-) -> TrainingSummary:
-    strong, weak, unlabeled = streams
-    clips = Counter(c for w in weak for c in w.recording.labels or ())
-    frames: Counter[str] = Counter()
-    n_frames = 0
-    for recording, _, spans in strong:
-        whole = grid.count_frames(grid.count_samples(recording.duration))
-        n_frames += min(whole, grid.window_frames)
-        clips.update({label for _, _, label in spans})
-        for first, stop, label in spans:
-            frames[label] += min(stop, grid.window_frames) - first
-    return TrainingSummary(
-        torch.tensor([clips[c] / (len(strong) + len(weak)) for c in classes]),
-        torch.tensor([frames[c] / n_frames for c in classes])
-        if strong
-        else None,
-        len(unlabeled),
-        grid.window_frames,
-    )
+def _copies(
+    recordings: Iterable[Recording], cache: AudioCache | None, grid: FrameGrid
+) -> dict[str, str]:
+    if cache is None:
+        return {}
+    return on_main_process(copy_slow_files, recordings, cache, grid.sample_rate)

@@ -23,6 +23,9 @@ from cmt_plugin.training.main_process import on_main_process
 logger = logging.getLogger(__name__)
 
 _ALARMING_RATIO = 2
+# Sums are whole numbers of these parts: an epoch's counts outgrow float32, and
+# Apple's GPU has no float64.
+_PARTS_OF_ONE = 2**20
 
 
 class PseudoLabelMonitor:
@@ -35,7 +38,7 @@ class PseudoLabelMonitor:
     classes : sequence of str
         Its classes.
     summary : TrainingSummary
-        The labels' frequencies, to compare with.
+        The expected frequencies, to compare with.
     folder : pathlib.Path
         Where pseudo_labels.json and its plot go.
     """
@@ -81,20 +84,22 @@ class PseudoLabelMonitor:
         teacher, lengths = outputs.teacher, outputs.views.lengths
         labels, truth = self.labeler(teacher, lengths), outputs.views.labels
         known = real_frames(teacher.frame, lengths) & is_strong[:, None, None]
+        known = known & ~truth.frame_targets.isnan()
         raw = (teacher.frame > THRESHOLD) * known
-        frames = truth.frame_targets * known
-        for step, said, true in (
-            ("clip", labels.clip, truth.clip_targets),
+        frames = ((truth.frame_targets > THRESHOLD) & known).float()
+        tags = (truth.clip_targets > THRESHOLD).float()
+        for step, marked, true in (
+            ("clip", labels.clip * ~truth.clip_targets.isnan(), tags),
             ("raw", raw, frames),
             ("gated", raw * labels.clip[:, None], frames),
             ("final", labels.frame * known, frames),
         ):
-            self._add(f"{step}_precision", said * true, said)
-            self._add(f"{step}_recall", said * true, true)
+            self._add(f"{step}_precision", marked * true, marked)
+            self._add(f"{step}_recall", marked * true, true)
 
     def end_epoch(self, epoch: int, may_warn: bool) -> None:
         """Records the epoch, and warns if the teacher marks far too much."""
-        own = {name: sums.cpu() for name, sums in self.sums.items()}
+        own = {name: sums.cpu().double() for name, sums in self.sums.items()}
         self.sums.clear()
         totals: dict[str, Any] = defaultdict(int)
         for sums in merge_over_processes({process_rank(): own}).values():
@@ -109,14 +114,15 @@ class PseudoLabelMonitor:
         """Draws every epoch so far."""
         if self.path.exists():
             history = read_json(self.path)
-            plot_pseudo_labels(history, self.path.with_suffix(".png"))
+            advice = getattr(self.labeler, "advice", None)
+            plot_pseudo_labels(history, self.path.with_suffix(".png"), advice)
 
     def _remember(self, labeler: nn.Module, inputs: Any, labels: Any) -> None:
         self.latest = labels
 
     def _add(self, name: str, top: Tensor, bottom: Tensor) -> None:
         both = torch.stack([top, bottom]).flatten(1, -2)
-        self.sums[name] += both.sum(1, dtype=torch.float64)
+        self.sums[name] += (both.float().sum(1) * _PARTS_OF_ONE).long()
 
     def _record(self, epoch: int, figures: dict[str, Tensor]) -> None:
         columns = {name: _numbers(values) for name, values in figures.items()}

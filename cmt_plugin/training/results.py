@@ -1,6 +1,9 @@
 """What a finished run leaves: the model, scores, figures and plots."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,50 +11,93 @@ from cmt_plugin.data.labels import write_strong_labels
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import write_score_table
 from cmt_plugin.errors import InputError
-from cmt_plugin.evaluation.metrics import Evaluation
+from cmt_plugin.evaluation.metrics import ALL_METRICS, Evaluation
 from cmt_plugin.evaluation.postprocessing import ClassFilter, postprocess
-from cmt_plugin.evaluation.report import metrics_table
+from cmt_plugin.evaluation.precision import CURVES_FILE, write_curves
+from cmt_plugin.evaluation.report import (
+    class_rows,
+    details_table,
+    metrics_table,
+    paragraphs,
+)
+from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.tuning import tune_filters
-from cmt_plugin.files import atomic_folder, write_json
+from cmt_plugin.files import atomic_folder, remove_folder, write_json
 from cmt_plugin.plots.roc import plot_psd_roc
-from cmt_plugin.training.collector import Scored
+from cmt_plugin.training.collector import SplitScores
 
 
 class Choice(NamedTuple):
-    """The network to export, and its post-processing."""
+    """What the model folder holds.
+
+    Arguments
+    ---------
+    source : str
+        "student" or "teacher".
+    filters : sequence of ClassFilter
+        Its post-processing.
+    validation : mapping, optional
+        Each network's scores for the data on which both were chosen.
+    """
 
     source: str
     filters: Sequence[ClassFilter]
+    validation: Mapping[str, SplitScores] | None = None
 
 
 def choose_export(
-    validation: Mapping[str, Scored],
+    validation: Mapping[str, SplitScores],
     standard: Sequence[ClassFilter],
     tune: bool,
 ) -> Choice:
-    """Picks the student or the teacher, and tunes it, on validation data."""
+    """Picks the student or the teacher, and tunes it, on validation data.
+
+    Arguments
+    ---------
+    validation : mapping
+        Each network's scores for the validation set.
+    standard : sequence of ClassFilter
+        The post-processing with which they are compared.
+    tune : bool
+        Whether to search for better post-processing.
+
+    Returns
+    -------
+    choice : Choice
+    """
     source = max(
         validation,
         key=lambda n: sum(validation[n].figures(standard).values()),
     )
     scored = validation[source]
     if not tune:
-        return Choice(source, standard)
+        return Choice(source, standard, validation)
     return Choice(
         source,
-        tune_filters(scored.strong, scored.classes, scored.reference, standard),
+        tune_filters(
+            scored.strong,
+            scored.classes,
+            scored.reference,
+            standard,
+            scored.unknown,
+            cautious=not scored.release_rules,
+        ),
+        validation,
     )
 
 
 def write_results(
     folder: Path,
     corpus: Corpus,
-    test: Mapping[str, Scored],
+    test: Mapping[str, SplitScores],
     standard: Sequence[ClassFilter],
     exported: Choice,
     names: Mapping[str, Any],
+    settings: ScoringSettings = STANDARD,
 ) -> str:
-    """Writes scores/, results.json and the PSD-ROC plot.
+    """Writes scores/, results.json, the plots and the model's precisions.
+
+    Other results that were there move to a folder under earlier/.
 
     Arguments
     ---------
@@ -67,51 +113,119 @@ def write_results(
         What model/ holds.
     names : mapping
         The first entries of results.json.
+    settings : ScoringSettings
+        PSDS's settings, the collars and the segments' length.
 
     Returns
     -------
     summary : str
-        A table of the figures, and the notes.
+        Tables of the figures, by system and by class, and the notes.
     """
     systems = {name: Choice(name, standard) for name in test}
     systems["exported"] = exported
-    evaluations: dict[str, Evaluation] = {}
+    _keep_earlier_results(folder)
     with atomic_folder(folder / "scores") as scores:
-        for name, (source, filters) in systems.items():
-            scored = test[source]
-            _write_scores(scores / name, scored, filters)
-            evaluations[name] = (
-                scored.evaluate_events(filters)
-                if scored.strong
-                else scored.evaluate_tags()
-            )
-            evaluations[name].notes += corpus.notes
+        for name, system in systems.items():
+            _write_scores(scores / name, test[system.source], system.filters)
         if reference := test["student"].reference:
-            write_strong_labels(scores / "reference.tsv", reference)
+            write_strong_labels(
+                scores / "reference.tsv", reference, test["student"].unknown
+            )
 
-    results = {name: e.as_json() for name, e in evaluations.items()}
-    table = metrics_table("", results.items())
-    results["exported"] = {
-        "source": exported.source,
-        "metrics": results["exported"],
-    }
+    evaluations = _evaluate(systems, test, settings)
+    for evaluation in evaluations.values():
+        evaluation.notes += corpus.notes
+    results = _as_json(evaluations, exported.source)
+    if exported.validation:
+        on_validation = _evaluate(systems, exported.validation, settings)
+        results["validation"] = _as_json(on_validation, exported.source)
+        _keep_precision_curves(folder / "model", on_validation["exported"])
     plot_psd_roc(evaluations, folder / "psd_roc.png")
     split = corpus.scored_split
     clips = {
         "listed": corpus.listed[split],
         "scored": len(test["student"].pairs),
     }
-    about = {**names, "split": split, "clips": clips}
+    epoch = test["student"].epoch
+    about = {**names, "split": split, "clips": clips, "epoch": epoch}
     write_json(folder / "results.json", about | results)
+    # What was kept is not an earlier result if this one repeats it.
+    remove_folder(_place_among_earlier(folder))
+    with suppress(OSError):
+        (folder / "earlier").rmdir()
     heading = (
         f"{clips['scored']} of {clips['listed']} {split} clips scored. The "
-        f"{exported.source} is exported to {folder / 'model'}"
+        f"{exported.source} of epoch {epoch} is exported to {folder / 'model'}"
     )
-    return "\n".join([heading, "", table, "", *evaluations["student"].notes])
+    return _summary(heading, evaluations)
+
+
+def _summary(heading: str, evaluations: Mapping[str, Evaluation]) -> str:
+    figures = {name: e.as_json() for name, e in evaluations.items()}
+    systems_by_note = defaultdict(list)
+    for name, evaluation in evaluations.items():
+        for note in evaluation.notes:
+            systems_by_note[note].append(name)
+    notes = (
+        note if {*names} == {*figures} else f"({', '.join(names)}) {note}"
+        for note, names in systems_by_note.items()
+    )
+    return paragraphs(
+        heading,
+        metrics_table("", figures.items()),
+        details_table("exported, by class", class_rows(figures["exported"])),
+        "\n".join(notes),
+    )
+
+
+def _keep_precision_curves(model: Path, validation: Evaluation) -> None:
+    metric = validation.metrics.get("average_precision")
+    curves = metric.precision_curves if metric else None
+    write_curves(model / CURVES_FILE, curves or {})
+
+
+def _evaluate(
+    systems: Mapping[str, Choice],
+    networks: Mapping[str, SplitScores],
+    settings: ScoringSettings,
+) -> dict[str, Evaluation]:
+    evaluations = {}
+    for name, system in systems.items():
+        scored = networks[system.source]
+        evaluations[name] = (
+            scored.evaluate_events(system.filters, ALL_METRICS, settings)
+            if scored.strong
+            else scored.evaluate_tags()
+        )
+    return evaluations
+
+
+def _as_json(evaluations: Mapping[str, Evaluation], source: str) -> dict:
+    figures = {name: e.as_json() for name, e in evaluations.items()}
+    return figures | {
+        "exported": {"source": source, "metrics": figures["exported"]}
+    }
+
+
+def _keep_earlier_results(folder: Path) -> None:
+    """Moves the last results, if any, to a folder under earlier/."""
+    if not (folder / "results.json").exists():
+        return
+    place = _place_among_earlier(folder)
+    place.mkdir(parents=True, exist_ok=True)
+    # The figures go last, so after a kill the rest finds the same place.
+    for name in "scores", "psd_roc.png", "results.json":
+        if (folder / name).exists() and not (place / name).is_dir():
+            (folder / name).replace(place / name)
+
+
+def _place_among_earlier(folder: Path) -> Path:
+    digest = hashlib.sha1((folder / "results.json").read_bytes()).hexdigest()
+    return folder / "earlier" / digest[:8]
 
 
 def _write_scores(
-    folder: Path, scored: Scored, filters: Sequence[ClassFilter]
+    folder: Path, scored: SplitScores, filters: Sequence[ClassFilter]
 ) -> None:
     folder.mkdir()
     for recording, raw in scored.pairs:

@@ -1,65 +1,153 @@
 """From waveforms to what the student and the teacher see."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
+from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.nnet.augment import MelBatch
-from cmt_plugin.nnet.features import scaled_decibels
+from cmt_plugin.model.front_ends import (
+    FrontEnds,
+    NetworkInput,
+    named_front_ends,
+)
+from cmt_plugin.model.model import takes_two_arguments
+from cmt_plugin.nnet.augment import Clips, MelBatch, SharedAugmentation
 from cmt_plugin.semisup.prediction import Views
 
 
 class ViewMaker(nn.Module):
-    """Computes features once, and in training noises them twice.
+    """Runs the front ends once, and in training augments around them.
 
     Arguments
     ---------
     grid : FrameGrid
         Relates samples to frames.
-    features : torch.nn.Module
-        Gives mel magnitudes.
+    features : torch.nn.Module, mapping or None
+        The front ends, until the Brain sets ``front_ends`` to its model's.
     shared : sequence of torch.nn.Module
         Augmentations that move or mix content, and its labels with it.
     noise : torch.nn.Module
-        The augmentation that is drawn for each view.
+        Changes the first input for each view, before magnitudes are scaled.
+    waveform_augment : torch.nn.Module or sequence of them, optional
+        Changes the waveforms, once for both views.
+    feature_augment : torch.nn.Module or sequence of them, optional
+        Changes the first input for each view, as the network would get it.
     """
 
     def __init__(
         self,
         grid: FrameGrid,
-        features: nn.Module,
+        features: Any,
         shared: Sequence[nn.Module],
         noise: nn.Module,
+        waveform_augment: Any = None,
+        feature_augment: Any = None,
     ) -> None:
         super().__init__()
         self.grid = grid
-        self.features = features
-        self.shared = nn.Sequential(*shared)
+        self.front_ends = FrontEnds(grid, named_front_ends(features))
+        self.shared = nn.ModuleList(shared)
         self.noise = noise
+        self.waveform_augment = StillAugmentations(waveform_augment)
+        self.feature_augment = StillAugmentations(feature_augment)
 
     def forward(
         self, batch: Mapping[str, Tensor], strong: slice, weak: slice
     ) -> Views:
-        """Makes the views, whose ``labels`` are a ``MelBatch``."""
-        content = MelBatch(
-            self.features(batch["sig"]),
-            batch["n_samples"],
+        """Makes the views, whose ``labels`` are ``Clips``."""
+        wavs, n_samples = batch.get("sig"), batch["n_samples"]
+        if self.training and self.waveform_augment:
+            shares = n_samples / self.grid.window_samples
+            wavs = self.waveform_augment(wavs, shares)
+        clips = Clips(
+            self.front_ends.extract(wavs, ready=batch),
+            n_samples,
             batch["frame_targets"],
             batch["clip_targets"],
             strong,
             weak,
+            self.front_ends.magnitudes,
+            batch.get("bags"),
         )
-        student = teacher = content.mels
-        if self.training:
-            content = self.shared(content)
-            student = self.noise(content.mels)
-            teacher = self.noise(content.mels)
-        n_columns = self.grid.count_columns(content.n_samples)
-        view = scaled_decibels(student, n_columns)
-        return Views(
-            view,
-            view if teacher is student else scaled_decibels(teacher, n_columns),
-            content,
-            self.grid.count_frames(content.n_samples) / self.grid.window_frames,
+        if not self.training:
+            view = self.front_ends.scale(clips.inputs, n_samples)
+            return Views(
+                view, view, clips, self.grid.relative_lengths(n_samples)
+            )
+        for augmentation in self.shared:
+            clips = _share(augmentation, clips)
+        lengths = self.grid.relative_lengths(clips.n_samples)
+        noised = [self._noised(clips) for _ in ("student", "teacher")]
+        student = self._view(noised[0], clips.n_samples, lengths)
+        if noised[0] is noised[1] and not self.feature_augment:
+            return Views(student, student, clips, lengths)
+        teacher = self._view(noised[1], clips.n_samples, lengths)
+        return Views(student, teacher, clips, lengths)
+
+    def _noised(self, clips: Clips) -> dict[str, Tensor]:
+        """The inputs with noise; the very same ones if there is none."""
+        name, values = next(iter(clips.inputs.items()))
+        wants_magnitudes = getattr(self.noise, "needs_magnitudes", False)
+        if wants_magnitudes and name not in clips.magnitudes:
+            return clips.inputs
+        noised = self.noise(values)
+        return (
+            clips.inputs if noised is values else clips.inputs | {name: noised}
         )
+
+    def _view(
+        self, inputs: dict[str, Tensor], n_samples: Tensor, lengths: Tensor
+    ) -> NetworkInput:
+        view = self.front_ends.scale(inputs, n_samples)
+        if isinstance(view, Tensor):
+            return self.feature_augment(view, lengths)
+        name = next(iter(view))
+        return view | {name: self.feature_augment(view[name], lengths)}
+
+
+class StillAugmentations(nn.ModuleList):
+    """Augmentations that leave time in place, such as SpeechBrain's.
+
+    Each gets a batch, and its relative lengths if it takes a second argument.
+
+    Arguments
+    ---------
+    modules : torch.nn.Module or sequence of them, optional
+        They are applied in order.
+    """
+
+    def __init__(self, modules: Any = None) -> None:
+        if modules is not None and not isinstance(modules, Sequence):
+            modules = [modules]
+        super().__init__(modules)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """Augments a copy, since some of SpeechBrain's work in place."""
+        for module in self:
+            copy = x.clone()
+            takes_lengths = takes_two_arguments(module)
+            result = module(copy, lengths) if takes_lengths else module(copy)
+            result = result[0] if isinstance(result, tuple) else result
+            if result.shape != x.shape:
+                raise InputError(
+                    f"{type(module).__name__} turned {list(x.shape)} into "
+                    f"{list(result.shape)}, so the labels would no longer fit."
+                )
+            x = result
+        return x
+
+
+def _share(augmentation: nn.Module, clips: Clips) -> Clips:
+    """Applies one. A plain module gets a ``MelBatch``, which has one input."""
+    if isinstance(augmentation, SharedAugmentation):
+        return augmentation(clips)
+    if len(clips.inputs) > 1:
+        raise InputError(
+            f"{type(augmentation).__name__} would change only one of the "
+            "model's inputs. Derive it from SharedAugmentation."
+        )
+    [(name, mels)] = clips.inputs.items()
+    changed = augmentation(MelBatch(mels, *clips[1:6]))._asdict()
+    return clips._replace(inputs={name: changed.pop("mels")}, **changed)

@@ -1,25 +1,17 @@
 import json
+import os
 
 import pytest
+import soundfile
 
+from cmt_plugin import SoundEventDetector
 from cmt_plugin.cli.main import main
+from cmt_plugin.data.audio import AudioWarning
 from cmt_plugin.data.labels import open_labels, strong_labels
 from tests.corpora import CLASSES, write_audio
+from tests.media import ffmpeg_bytes
 
 BIRD = CLASSES[2]
-
-
-@pytest.fixture
-def detect(model_folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_audio(tmp_path / "in/a/x.wav", 2, [(0.5, 1.5, BIRD)])
-    write_audio(tmp_path / "in/b/x.flac", 2, [(0.5, 1.5, "no")])
-
-    def run(*arguments):
-        fixed = [str(model_folder), "--keep_freed_memory", "False"]
-        main(["detect", fixed[0], *arguments, *fixed[1:]])
-
-    return run
 
 
 def labels(path):
@@ -68,6 +60,51 @@ def test_an_unreadable_file_is_named_and_the_rest_done(
         "a/x.wav": [BIRD],
         "b/x.flac": ["no"],
     }
+
+
+def test_a_video_is_heard_and_an_unknown_suffix_named(detect, tmp_path, capsys):
+    samples, rate = soundfile.read("in/a/x.wav")
+    film = ffmpeg_bytes(samples, rate, "mp4", "aac", "mpeg4")
+    (tmp_path / "in/film.mp4").write_bytes(film)
+    (tmp_path / "in/bats.wac").touch()
+    detect("in", "--output", "events.tsv")
+    assert labels(tmp_path / "events.tsv")["film.mp4"] == [BIRD]
+    assert "warning: in: left out bats.wac" in capsys.readouterr().err
+
+
+def test_odd_files_are_named_and_the_rest_done(detect, tmp_path, capsys):
+    (tmp_path / "in/gone.wav").symlink_to("nowhere")
+    os.mkfifo("in/pipe.wav")
+    os.mkfifo("given.wav")
+    with pytest.raises(SystemExit, match="gone.wav, pipe.wav, given.wav"):
+        detect("in", "given.wav", "--output", "events.tsv")
+    assert "in/gone.wav: a link that leads nowhere" in capsys.readouterr().err
+    assert labels(tmp_path / "events.tsv").keys() == {"a/x.wav", "b/x.flac"}
+
+
+def test_a_damaged_tail_is_reported(detect, model_folder, tmp_path, capsys):
+    path = tmp_path / "cut.flac"
+    write_audio(path, 6, [(0.5, 1.5, BIRD)])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    detect("cut.flac", "--output", "events.tsv", "--plot", "plots")
+    assert labels(tmp_path / "events.tsv") == {"cut.flac": [BIRD]}
+    assert f"warning: {path}: damaged after 2." in capsys.readouterr().err
+    with pytest.warns(AudioWarning, match="cut.flac: damaged after 2."):
+        SoundEventDetector.from_hparams(model_folder).detect_file(path)
+
+
+def test_a_channel_can_be_picked(detect, tmp_path, capsys):
+    samples, rate = soundfile.read("in/a/x.wav")
+    soundfile.write("two.wav", samples[:, None] * [1, -1], rate, "FLOAT")
+    detect("two.wav", "--output", "events.tsv")
+    assert labels(tmp_path / "events.tsv") == {"two.wav": []}
+    assert "two.wav: its channels cancel" in capsys.readouterr().err
+    detect("two.wav", "--channel", "2", "--output", "events.tsv")
+    assert labels(tmp_path / "events.tsv") == {"two.wav": [BIRD]}
+    assert "warning" not in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="two.wav"):
+        detect("two.wav", "--channel", "3")
+    assert "no channel 3; it has only 2" in capsys.readouterr().err
 
 
 def test_audio_is_not_overwritten(detect, tmp_path):

@@ -80,3 +80,25 @@ def test_output_for_other_clips_is_an_error(reference, tmp_path, evaluate):
     (tmp_path / "events.tsv").write_text(HEADER + "c.wav\t1\t2\tdog\n")
     with pytest.raises(SystemExit, match="no clip in common"):
         evaluate(reference=reference, events=tmp_path / "events.tsv")
+
+
+def test_an_event_list_gets_a_second_table_with_the_flags_applied(
+    reference, tmp_path, capsys
+):
+    events, durations = tmp_path / "events.tsv", tmp_path / "durations.tsv"
+    events.write_text(HEADER + "a.1.wav\t1.3\t2\tdog\nb.wav\t5\t6\tdog\n")
+    durations.write_text("filename\tduration\na.1.wav\t600\nb.wav\t300\n")
+    command = ["evaluate", f"--reference={reference}", f"--events={events}"]
+
+    def printed(*flags):
+        main([*command, *flags])
+        return " ".join(capsys.readouterr().out.split())
+
+    plain = printed()
+    assert "dog - - 0.000 0.500" in plain and "give --durations" in plain
+    wide = printed(f"--durations={durations}", "--collars=onset=0.3")
+    assert "dog - - 0.500 0.500" in wide and "collars.onset=0.3" in wide
+    assert (
+        "recall false alarms/h segment F1 dog 2 0.500 0.500 4.0 0.500" in wide
+    )
+    assert "dog 2 0.500 0.500 1.000" in printed("--segment_seconds=10")

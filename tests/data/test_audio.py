@@ -4,6 +4,7 @@ import soundfile
 from scipy import signal
 
 from cmt_plugin.data import audio
+from cmt_plugin.data.resampling import Resampler
 
 
 def tone(rate, seconds=2):
@@ -38,6 +39,15 @@ def test_spans_equal_scipys_resampling_of_the_whole(suffix, rate, tmp_path):
         ):
             span = reader.read(start, stop)
             np.testing.assert_allclose(span, whole[start:stop], atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", [1000, 11025, 24000, 44100, 48000, 768000])
+@pytest.mark.parametrize("n_samples", [0, 1, 2, 1999])
+def test_resampling_equals_scipys_at_any_rate_and_length(rate, n_samples):
+    noise = np.random.default_rng(0).uniform(-1, 1, n_samples).astype("f4")
+    ours = Resampler(rate, 16000).span(lambda a, b: noise[a:b], 0, 10**6)
+    theirs = signal.resample_poly(noise.astype(float), 16000, rate)
+    np.testing.assert_allclose(ours, theirs, atol=2e-6)
 
 
 def test_audio_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -6,8 +6,10 @@ from scipy import signal
 
 from cmt_plugin import InputError
 from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.data.mixer import ALL_EVENTS_TABLE, mix_corpus
+from cmt_plugin.data.mixer import ALL_EVENTS_TABLE, Conditions, mix_corpus
 from cmt_plugin.data.soundbank import active_stretches
+from cmt_plugin.files import read_json
+from tests.runs import run
 
 SIZES = {"strong": 12, "weak": 6, "unlabeled": 12, "valid": 6, "test": 12}
 HERTZ = {"low": 2000, "no": 6000}
@@ -26,8 +28,8 @@ def soundbank(tmp_path):
     return tmp_path / "bank"
 
 
-def mixed(soundbank, output, **options):
-    mix_corpus(soundbank, output, sizes=SIZES, **options)
+def mixed(soundbank, output, sizes=SIZES, **options):
+    mix_corpus(soundbank, output, sizes=sizes, **options)
     return pd.read_csv(output / ALL_EVENTS_TABLE, sep="\t")
 
 
@@ -92,3 +94,60 @@ def test_a_class_with_too_few_recordings_is_named(soundbank, tmp_path):
     (soundbank / "no" / "0.wav").write_text("not audio")
     with pytest.raises(InputError, match="Too few for: no"):
         mix_corpus(soundbank, tmp_path / "out")
+
+
+def test_conditions_thin_the_events_and_move_none(soundbank, tmp_path):
+    sizes = SIZES | {"unlabeled": 150}
+    plain = mixed(soundbank, tmp_path / "plain", sizes)
+    conditions = Conditions(None, 0.4, {"no": 0.2}, ["unlabeled"])
+    thinned = mixed(soundbank, tmp_path / "thin", sizes, conditions=conditions)
+    assert len(thinned.merge(plain)) == len(thinned)
+    kept = (
+        thinned.groupby(["split", "event_label"]).size()
+        / plain.groupby(["split", "event_label"]).size()
+    )
+    assert (kept.drop("unlabeled") == 1).all()
+    # Three standard deviations of a binomial share, of about 110 events.
+    assert kept["unlabeled", "low"] == pytest.approx(0.6, abs=0.14)
+    assert kept["unlabeled", "no"] == pytest.approx(0.12, abs=0.09)
+
+
+def test_empty_clips_are_labelled_as_empty(soundbank, tmp_path):
+    conditions = Conditions(empty_share=0.5)
+    events = mixed(soundbank, tmp_path / "out", conditions=conditions)
+    run(tmp_path / "run", data_folder=tmp_path / "out", prepare_only=True)
+    for split in "strong", "test", "unlabeled":
+        clips = read_json(tmp_path / "run" / "manifests" / f"{split}.json")
+        occupied = events[events.split == split].filename.nunique()
+        assert 0 < occupied < len(clips) == SIZES[split]
+
+
+@pytest.mark.parametrize("seconds", [6, 45])
+def test_test_clips_hear_other_background(seconds, soundbank, tmp_path):
+    hertz = np.repeat([300, 300, 900], seconds * 16000 // 3)
+    hum = np.sin(2 * np.pi * hertz * np.arange(len(hertz)) / 16000)
+    (tmp_path / "noise").mkdir()
+    soundfile.write(tmp_path / "noise" / "hum.flac", hum / 9, 16000)
+    soundfile.write(tmp_path / "noise" / "silent.wav", 0 * hum, 16000)
+    conditions = Conditions(tmp_path / "noise", empty_share=1)
+    mixed(soundbank, tmp_path / "out", conditions=conditions)
+    for split, place in DESED_LAYOUT.items():
+        for path in (tmp_path / "out" / place.audio).glob("*.wav"):
+            samples, rate = soundfile.read(path)
+            bands, power = signal.welch(samples, rate, nperseg=1600)
+            high = power[abs(bands - 900) < 50].sum() / power.sum()
+            assert high == pytest.approx(float(split == "test"), abs=0.01)
+            assert samples.std() == pytest.approx(0.005, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "conditions, message",
+    [
+        (Conditions(empty_share=75), "--empty_share: 75"),
+        (Conditions(frequencies={"low": 5}), "--frequencies low: 5"),
+        (Conditions(frequencies={"owl": 0.5}), "names owl"),
+    ],
+)
+def test_impossible_conditions(conditions, message, soundbank, tmp_path):
+    with pytest.raises(InputError, match=message):
+        mix_corpus(soundbank, tmp_path / "out", conditions=conditions)

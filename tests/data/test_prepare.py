@@ -125,11 +125,11 @@ def test_validation_is_a_seeded_share_kept_out_of_every_stream(source, prepare):
     assert held_out(1) == held_out(1) != held_out(2)
 
 
-def test_a_long_weak_recording_is_refused_with_the_reason(source, prepare):
+def test_a_long_weak_recording_is_kept(source, prepare):
     weak = source("weak", [("long.wav", "007")], weak=True)
     write_audio(weak.folder / "long.wav", seconds=30)
-    corpus, [repair] = prepare(weak)
-    assert repair.file == "long" and "need not hold for each" in repair.what
+    corpus, repairs = prepare(weak)
+    assert repairs == [] and by_id(corpus, "weak")["long"].duration == 30
     assert corpus.scored_split == "valid_weak"
 
 

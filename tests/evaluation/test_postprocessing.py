@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 from scipy.ndimage import median_filter
 
-from cmt_plugin import ClassFilter, Event
+from cmt_plugin import ClassFilter
 from cmt_plugin.evaluation.boxes import find_boxes
 from cmt_plugin.evaluation.postprocessing import median_filters, postprocess
 from cmt_plugin.evaluation.stitching import RawScores
-from cmt_plugin.evaluation.tuning import tune_filters
 
 
 def random_curves(seed, count=2):
@@ -54,27 +53,3 @@ def test_a_box_keeps_its_extent_at_every_threshold():
     boxed = ClassFilter(1, box_frames=4)(curve, curve)
     expected = np.repeat([0, 0.7, 0, 0.2, 0], [6, 12, 9, 8, 6])
     np.testing.assert_allclose(boxed, expected, atol=1e-6)
-
-
-def test_tuning_suits_each_class_and_leaves_rare_ones():
-    """Clicks vanish under the standard filter; the timid hum has holes."""
-    frame = np.zeros((200, 3), dtype=np.float32)
-    frame[20:23, 0] = 0.9
-    frame[40:160, 1] = np.resize([0.3] * 6 + [0] * 4, 120)
-    raw = RawScores(np.arange(201) / 20, frame, np.ones_like(frame))
-    events = [Event(1, 1.15, "click"), Event(2, 8, "hum")]
-    clips, classes = list("abcdefghijkl"), ["click", "hum", "rare"]
-    standard = median_filters(7, classes)
-
-    tuned = tune_filters(
-        dict.fromkeys(clips, raw),
-        classes,
-        dict.fromkeys(clips, events),
-        standard,
-    )
-
-    found = postprocess(raw, tuned).events(classes)
-    click, *pieces = found
-    assert click[:3] == events[0][:3]
-    assert sum(piece.offset - piece.onset for piece in pieces) > 0.7 * 6
-    assert tuned[2] == standard[2]

@@ -2,15 +2,16 @@ import json
 import shutil
 import tracemalloc
 
+import huggingface_hub
 import numpy as np
 import pytest
 import soundfile
 import torch
+from speechbrain.utils.fetching import LocalStrategy
 
 from cmt_plugin import InputError, SoundEventDetector
-from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.score_tables import read_score_table
-from tests.corpora import CLASSES, write_audio
+from tests import runs
+from tests.corpora import CLASSES, chirp, write_audio
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +22,6 @@ def detector(model_folder):
 @pytest.fixture
 def folder(model_folder, tmp_path):
     return shutil.copytree(model_folder, tmp_path / "moved = here")
-
-
-def chirp():
-    time = torch.arange(40_000, dtype=torch.float64) / 8000
-    return (0.3 * torch.sin(2 * torch.pi * 300 * time**2)).float()
 
 
 def test_format_1_opens_anywhere_and_gives_its_stored_scores(
@@ -40,15 +36,8 @@ def test_format_1_opens_anywhere_and_gives_its_stored_scores(
 
 
 def test_its_scores_equal_the_recipes(finished):
-    detector = SoundEventDetector.from_hparams(source=finished / "model")
-    recordings = Corpus.load(finished / "manifests").splits["test"]
-    assert detector.classes == CLASSES and len(recordings) == 10
-    for recording in recordings:
-        table = finished / "scores/exported" / f"{recording.id}.tsv"
-        _, theirs = read_score_table(table)
-        ours = detector.score_file(recording.wav)
-        assert (ours.timestamps == theirs.timestamps).all()
-        np.testing.assert_allclose(ours.values, theirs.values, atol=1e-5)
+    assert runs.results(finished)["clips"]["scored"] == 10
+    runs.assert_detector_agrees(finished)
 
 
 @pytest.mark.parametrize("rate, channels", [(8000, 1), (44100, 2)])
@@ -136,7 +125,61 @@ def test_missing_weights_are_an_error(folder):
 
 
 def test_a_newer_format_is_refused_before_it_is_built(folder):
-    text = "format_version: 2\nmodel: !new:cmt_plugin.NotYetWritten\n"
+    text = "format_version: 3\nmodel: !new:cmt_plugin.NotYetWritten\n"
     (folder / "hyperparams.yaml").write_text(text)
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 3"):
         SoundEventDetector.from_hparams(source=folder)
+
+
+def test_a_threshold_can_be_given_by_class(detector, tmp_path):
+    path = tmp_path / "a.wav"
+    write_audio(path, 4, [(0.5, 1.5, "no"), (2.5, 3.5, "007")])
+    assert [e.label for e in detector.detect_file(path, {"no": 1})] == ["007"]
+    with pytest.raises(InputError, match="no class 'yes'"):
+        detector.detect_file(path, {"yes": 1})
+
+
+def test_a_mistyped_folder_is_named_as_one(tmp_path, monkeypatch):
+    asked = []
+
+    def hub(repo_id, **options):
+        asked.append(repo_id)
+        raise OSError("Repository Not Found\nIf you are trying to access")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run").mkdir()
+    for name in "run/modle", "rnu/model", "model":
+        with pytest.raises(InputError, match=f"^{name}: no such folder"):
+            SoundEventDetector.from_hparams(name)
+    assert asked == ["rnu/model"]
+
+
+@pytest.mark.parametrize("kind", ["linked", "copied", "hub"])
+def test_a_reused_savedir_gives_the_model_that_is_named(
+    kind, folder, model_folder, tmp_path, monkeypatch
+):
+    weights = torch.load(folder / "model.ckpt")
+    weights["classifier.bias"].fill_(7)
+    torch.save(weights, folder / "model.ckpt")
+    folders = {"some/first": model_folder, "some/second": folder}
+    monkeypatch.setattr(
+        huggingface_hub,
+        "hf_hub_download",
+        lambda repo_id, filename, **_: folders[repo_id] / filename,
+    )
+    savedir = shutil.copytree(model_folder, tmp_path / "saved")
+    strategy = LocalStrategy.COPY if kind == "copied" else LocalStrategy.SYMLINK
+    sources = list(folders if kind == "hub" else folders.values())
+
+    loaded = [
+        SoundEventDetector.from_hparams(
+            source, savedir=savedir, local_strategy=strategy
+        )
+        for source in (*sources, savedir, sources[0])
+    ]
+
+    biases = [each.model.network.classifier.bias[0] for each in loaded]
+    assert [bias == 7 for bias in biases] == [False, True, True, False]
+    kept = sorted(path.name for path in savedir.glob("*.kept*"))
+    assert kept == ["hyperparams.yaml.kept", "model.ckpt.kept"]

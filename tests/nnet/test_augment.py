@@ -3,6 +3,7 @@ import torch
 
 from cmt_plugin import FrameGrid
 from cmt_plugin.nnet.augment import (
+    Clips,
     FilterAugment,
     MelBatch,
     Mixup,
@@ -36,6 +37,27 @@ def test_labels_follow_the_audio(augment):
     torch.testing.assert_close(after.mels[:, :40:2] - 1, after.frame_targets)
 
 
+@pytest.mark.parametrize(
+    "augment", [Mixup(1, 5.0), TimeShift(GRID, 7), TimeMask(GRID, 7)]
+)
+def test_inputs_of_every_rate_follow_the_labels(augment):
+    mels, *labels = labelled_by_its_own_energy()
+    frames = labels[1]
+    inputs = {
+        "mels": mels,
+        "embeddings": 1 + frames,
+        "other": 1 + frames.repeat_interleave(5, 1),
+        "waveform": 1 + frames[..., 0].repeat_interleave(20, 1),
+    }
+    after = augment(Clips(inputs, *labels, magnitudes=list(inputs)))
+    assert not torch.equal(after.frame_targets, frames)
+    for name, steps in ("mels", 2), ("embeddings", 1), ("other", 5):
+        values = after.inputs[name][:, : 20 * steps : steps]
+        torch.testing.assert_close(values - 1, after.frame_targets)
+    values = after.inputs["waveform"][:, ::20]
+    torch.testing.assert_close(values - 1, after.frame_targets[..., 0])
+
+
 def test_mixup_stays_within_each_labelled_stream():
     batch = labelled_by_its_own_energy()
     mixed = Mixup(1, 5.0)(batch)
@@ -66,3 +88,10 @@ def test_filter_augment_draws_two_to_five_ranges_within_its_gains():
     n_ranges = (decibels.diff() != 0).sum(1) + 1
     assert n_ranges.unique().tolist() == [2, 3, 4, 5]
     assert -4.501 < decibels.min() < -4.4 and 5.9 < decibels.max() < 6.001
+
+
+def test_a_mask_can_be_kept_to_the_strong_clips():
+    before = labelled_by_its_own_energy()
+    after = TimeMask(GRID, 7, strong_only=True)(before)
+    assert not torch.equal(after.mels[:3], before.mels[:3])
+    assert torch.equal(after.mels[3:], before.mels[3:])

@@ -1,3 +1,4 @@
+import numpy as np
 import torch
 import torchaudio
 
@@ -43,3 +44,27 @@ def test_silence_stays_finite():
     assert (
         scaled_decibels(torch.zeros(1, 5, 4), torch.tensor([5])) == -1
     ).all()
+
+
+def test_the_bands_lie_in_the_range_that_is_asked():
+    wavs = torch.randn(2, 8000)
+    stock = torchaudio.transforms.MelSpectrogram(
+        96000,
+        1024,
+        hop_length=256,
+        f_min=20_000,
+        f_max=40_000,
+        n_mels=32,
+        window_fn=lambda n: torch.hamming_window(n, periodic=False),
+        power=1,
+    )
+    ours = MelMagnitudes(96000, 1024, 256, 32, 20_000, 40_000)(wavs)
+    torch.testing.assert_close(ours, stock(wavs).mT, rtol=1e-4, atol=1e-4)
+
+
+def test_each_band_is_divided_by_its_median_without_the_padding():
+    wavs = torch.nn.functional.pad(torch.randn(1, 5120), (0, 9000))
+    plain = MelMagnitudes(8000, 256, 128, 16)(wavs)[0].numpy()
+    evened = MelMagnitudes(8000, 256, 128, 16, noise_quantile=0.5)(wavs)[0]
+    medians = np.quantile(plain[plain.any(1)], 0.5, axis=0, method="higher")
+    np.testing.assert_allclose(evened, plain / medians, rtol=1e-5)

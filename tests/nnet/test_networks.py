@@ -57,6 +57,31 @@ def test_a_block_equals_the_plain_one(
     )
 
 
+@pytest.mark.parametrize("dropout", [0, 0.4])
+@pytest.mark.parametrize("context_gating", [False, True])
+def test_the_tail_that_gpus_run_equals_the_plain_block(context_gating, dropout):
+    convolution = nn.Conv2d(3, 4, 3, padding=1)
+    block = GatedBlock(convolution, 4, (2, 2), dropout, context_gating).double()
+    plain = copy.deepcopy(block)
+    x = torch.randn(5, 3, 11, 9, dtype=torch.float64, requires_grad=True)
+    # Torch draws a mask in memory order, and the gate leaves channels last.
+    ones = torch.ones(5, 11, 9, 4).double().permute(0, 3, 1, 2)
+    torch.manual_seed(1)
+    keep = nn.functional.dropout(
+        ones.contiguous() if context_gating else ones, dropout
+    )
+
+    torch.manual_seed(1)
+    ours = block.plain_tail(block.convolution(x), dropout)
+
+    theirs = plain_forward(plain, x, keep)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(block.state_dict(), plain.state_dict())
+    torch.testing.assert_close(
+        gradients(block, ours, x), gradients(plain, theirs, x)
+    )
+
+
 def test_the_whole_network_equals_a_plain_one_in_single_precision(monkeypatch):
     network, features = CRNN(10, dropout=0), torch.rand(4, 80, 128) * 2 - 1
 
@@ -109,6 +134,21 @@ def test_outputs_stay_single_precision_under_autocast():
     assert clip.dtype == frame.dtype == torch.float32 and frame.max() < 1
 
 
+@pytest.mark.parametrize("rnn_class", [nn.GRU, nn.LSTM])
+def test_autocast_does_not_round_the_rnn_or_its_gradient(rnn_class):
+    network = CRNN(
+        3, rnn_class=rnn_class, dropout=0, embedding_size=8, with_features=False
+    )
+    x = torch.randn(2, 20, 8, requires_grad=True)
+
+    def gradient(mixed):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            clip, _ = network(None, None, x)
+        return torch.autograd.grad(1e-6 * clip.sum(), x)[0]
+
+    assert torch.equal(gradient(mixed=True), gradient(mixed=False))
+
+
 @pytest.mark.parametrize(
     "kind", [FrequencyDynamicConvolution, MultiDimensionalDynamicConvolution]
 )
@@ -131,3 +171,20 @@ def test_a_dynamic_convolution_equals_a_loop_over_frequency_bins(kind):
             strip = padded[clip, :, :, f : f + 3]
             expected[clip, :, :, f] = torch.conv2d(strip, kernel)[..., 0]
     torch.testing.assert_close(layer(x), expected)
+
+
+@pytest.mark.parametrize("n_bins", [1, 5])
+@pytest.mark.parametrize(
+    "layer", [FrequencyDynamicConvolution, MultiDimensionalDynamicConvolution]
+)
+def test_mixing_kernels_equals_mixing_responses(layer, n_bins, monkeypatch):
+    layer = layer(3, 4, temperature=0.1).double()
+    x = torch.randn(2, 3, 6, n_bins, dtype=torch.double, requires_grad=True)
+    cost, results = torch.randn(2, 4, 6, n_bins), []
+    for is_plain in False, True:
+        monkeypatch.setattr(
+            torch.compiler, "is_compiling", lambda p=is_plain: p
+        )
+        y, inputs = layer(x), [x, *layer.parameters()]
+        results.append([y, *torch.autograd.grad((y * cost).sum(), inputs)])
+    torch.testing.assert_close(*results)

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from scipy.io import wavfile
 
 from cmt_plugin import FrameGrid, InputError
+from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.layout import DESED_LAYOUT
 from cmt_plugin.files import write_tsv
 from desed_prepare import prepare_desed
@@ -59,6 +61,44 @@ def test_every_layout_is_recognised(prefix, suffix, prepare, tmp_path):
     assert sizes(corpus) == dict.fromkeys(splits, 3) and repairs == []
     assert corpus.classes == ["Cat", "Dog"]
     assert corpus.splits["test"][0].id == "Ytest-0_30.000_40.000"
+
+
+def folders_used(corpus):
+    clips = [clip for clips in corpus.splits.values() for clip in clips]
+    return {Path(clip.wav).parent.name.endswith("_16k") for clip in clips}
+
+
+@pytest.fixture
+def both_folders(tmp_path):
+    write_desed(tmp_path)
+    write_desed(tmp_path, suffix="_16k")
+
+
+def test_ready_folders_are_used_only_where_they_fit(
+    both_folders, prepare, tmp_path
+):
+    assert folders_used(prepare()[0]) == {True}
+    finer = FrameGrid(32000, 512, 4, 10.0)
+    corpus, _ = prepare_desed({"data_folder": tmp_path}, tmp_path / "c", finer)
+    assert folders_used(corpus) == {False}
+
+    next((tmp_path / "audio/train/weak_16k").iterdir()).unlink()
+    corpus, _ = prepare()
+    assert [Path(r.wav).parent.name for r in corpus.splits["weak"]] == [
+        "weak"
+    ] * 3
+
+
+@pytest.mark.parametrize("cache_audio", [False, True])
+def test_a_continued_run_keeps_its_folders(cache_audio, prepare, tmp_path):
+    write_desed(tmp_path)
+    history = ClipHistory()
+    began, _ = prepare(cache_audio=cache_audio)
+    history.add(began)
+    write_desed(tmp_path, suffix="_16k")
+
+    assert prepare(cache_audio=cache_audio, history=history)[0] == began
+    assert prepare(cache_audio=cache_audio)[0] != began
 
 
 def test_real_strong_clips_are_added_without_the_test_clip(prepare, tmp_path):

@@ -10,8 +10,11 @@ import pytest
 import torch
 
 from cmt_plugin import InputError, SoundEventDetector
+from cmt_plugin.cli.main import main
+from cmt_plugin.config.recipe import load_hparams
+from cmt_plugin.data.score_tables import read_score_table
+from cmt_plugin.evaluation.metrics import ALL_METRICS
 from cmt_plugin.files import write_tsv
-from cmt_plugin.training.arguments import load_hparams
 from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER
 
@@ -30,10 +33,10 @@ def test_a_run_learns_and_leaves_its_results(finished):
     assert results["clips"] == {"listed": 10, "scored": 10}
     exported = results["exported"]["metrics"]
     for figures in results["student"], results["teacher"], exported:
-        assert figures.keys() == METRICS | {"per_class", "notes"}
+        assert figures.keys() == {*METRICS, *ALL_METRICS, "per_class", "notes"}
         assert list(figures["per_class"]) == CLASSES
     assert results["student"]["intersection_f1"] > 0.5
-    for plot in "psd_roc.png", "pseudo_labels.png":
+    for plot in "psd_roc.png", "pseudo_labels.png", "curves.png":
         assert (finished / plot).read_bytes().startswith(b"\x89PNG")
     log = (finished / "train_log.txt").read_text()
     for term in "strong", "weak", "consistency":
@@ -86,7 +89,7 @@ def test_one_class_and_missing_test_clips_are_explained(own, tmp_path):
     assert results["clips"] == {"listed": 12, "scored": 10}
     assert [name for name in METRICS if figures[name] is None] == ["psds2"]
     assert "psds2 is null" in figures["notes"][0]
-    assert "do not compare with published" in figures["notes"][1]
+    assert "do not compare with published" in figures["notes"][-1]
 
 
 def test_preparing_prints_a_report_and_leaves_the_data(own, tmp_path, capsys):
@@ -103,10 +106,47 @@ def test_preparing_prints_a_report_and_leaves_the_data(own, tmp_path, capsys):
     assert listing() == before
 
 
-def test_bf16_trains(own, tmp_path):
-    runs.run(tmp_path, **own, precision="bf16", eval_precision="bf16")
-    weights = runs.latest_state(tmp_path)["student"].values()
-    assert all(w.isfinite().all() for w in weights)
+def test_bf16_learns(own, tmp_path):
+    results = runs.run(
+        tmp_path,
+        **own,
+        precision="bf16",
+        eval_precision="bf16",
+        method="supervised",
+        min_steps_per_epoch=100,
+        lr=0.03,
+        dropout=0,
+    )
+    assert results["student"]["intersection_f1"] > 0.5
+
+
+def test_a_whole_number_of_hops_gives_scores_that_evaluate_reads(
+    own, tmp_path, capsys
+):
+    grid = {"hop_length": 250, "time_pooling": [1, 1]}
+    results = runs.run(tmp_path, **own, **runs.BRIEF, **grid)
+    _, scores = read_score_table(tmp_path / "scores/student/site 0/0.tsv")
+    assert scores.timestamps.tolist() == [n / 32 for n in range(65)]
+    capsys.readouterr()
+    files = tmp_path / "scores"
+    main(
+        [
+            "evaluate",
+            "--json",
+            f"--reference={files}/reference.tsv",
+            f"--scores={files}/student",
+        ]
+    )
+    assert json.loads(capsys.readouterr().out) == results["student"]
+    assert len((files / "student/site 0/0.tsv").read_text().splitlines()) == 65
+
+
+def test_a_stream_that_no_batch_draws_gets_a_warning(own, tmp_path):
+    runs.run(tmp_path, **own, **runs.BRIEF, batch_sizes=[0, 2, 2], mixup=50)
+    log = (tmp_path / "log.txt").read_text()
+    assert "draws no strong clips" in log and "--mixup takes a share" in log
+    with pytest.raises(InputError, match="batch_sizes takes"):
+        runs.run(tmp_path / "other", **own, batch_sizes=[2, -2, 2])
 
 
 def test_runaway_pseudo_labels_raise_a_warning(own, finished, tmp_path):
@@ -133,6 +173,7 @@ def test_runaway_pseudo_labels_raise_a_warning(own, finished, tmp_path):
         ({"pseudo_label_median_frames": 4}, "odd"),
         ({"time_shift": 1.5}, "takes whole numbers"),
         ({"data_folder": "(1, 2)"}, r"\(1, 2\): no such folder"),
+        ({"device": "gpu"}, "--device takes a name such as cpu"),
         ({"precision": "fp16"}, "fp16 needs a GPU"),
     ],
 )

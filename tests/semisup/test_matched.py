@@ -10,8 +10,8 @@ CLIP_SHARES = torch.tensor([0.2, 0.5, 0.8])
 FRAME_SHARES = torch.tensor([0.05, 0.1, 0.3])
 
 
-def labeler(median_frames=1, frame_shares=FRAME_SHARES):
-    made = MatchedPseudoLabeler(median_frames)
+def labeler(median_frames=1, frame_shares=FRAME_SHARES, limits=None):
+    made = MatchedPseudoLabeler(median_frames, confidence_limits=limits)
     made.adapt_to(TrainingSummary(CLIP_SHARES, frame_shares))
     return made
 
@@ -57,7 +57,7 @@ def test_clips_that_rank_near_the_threshold_have_no_weight():
 
 
 def test_without_margins_every_target_has_weight_one():
-    made = MatchedPseudoLabeler(doubt_margins=(0, 0))
+    made = MatchedPseudoLabeler(doubt_margins=(0, 0), confidence_limits=None)
     made.adapt_to(TrainingSummary(CLIP_SHARES, FRAME_SHARES))
     labels = made(timid_teacher())
     assert (labels.clip_weight == 1).all() and (labels.frame_weight == 1).all()
@@ -95,3 +95,37 @@ def test_evaluation_uses_the_saved_thresholds_and_leaves_them():
 def test_it_asks_for_the_frequencies():
     with pytest.raises(ValueError, match="adapt_to"):
         MatchedPseudoLabeler()(timid_teacher(2))
+
+
+@pytest.mark.parametrize("boldness", [1, 0.15])
+def test_in_mostly_empty_audio_just_what_is_there_is_marked(boldness):
+    present = torch.rand(4000, 3) < CLIP_SHARES / 4
+    clip = torch.where(present, 0.85, 0.0) + 0.15 * torch.rand(4000, 3)
+    teacher = Prediction(boldness * clip, torch.rand(4000, 20, 3))
+    labels = labeler(limits=(0.2, 0.7))(teacher)
+    assert torch.equal(labels.clip.bool(), present) and labels.clip_weight.all()
+    lengths = labels.frame.mean(1).sum(0) / present.sum(0)
+    assert torch.allclose(lengths, FRAME_SHARES / CLIP_SHARES, atol=0.02)
+    assert (labeler()(teacher).clip.sum(0) > 3 * present.sum(0)).all()
+
+
+def test_a_sure_teacher_cannot_make_a_class_grow():
+    teacher = Prediction(0.7 + 0.3 * torch.rand(4000, 3))
+    marked = labeler(limits=(0.2, 0.7))(teacher).clip.mean(0)
+    assert marked.tolist() == pytest.approx([0.14, 0.35, 0.74], abs=0.03)
+
+
+def test_a_high_rank_between_the_limits_has_no_weight():
+    scores = [0.01] * 94 + [0.9] * 3 + [0.15, 0.5, 0.9]
+    clip = torch.tensor(scores)[:, None].expand(-1, 3)
+    labels = labeler(limits=(0.2, 0.7))(Prediction(clip))
+    assert labels.clip[-3:, 0].tolist() == [0, 0, 1]
+    assert labels.clip_weight[-3:, 0].tolist() == [1, 0, 1]
+
+
+def test_a_state_without_limits_keeps_the_old_rule():
+    old, restored = labeler(), labeler(limits=(0.2, 0.7))
+    restored.load_state_dict(old.state_dict())
+    teacher = timid_teacher()
+    torch.testing.assert_close(restored(teacher), old(teacher))
+    assert restored.state_dict().keys() == old.state_dict().keys()

@@ -1,5 +1,6 @@
 """Runs the recipe, spoils one process's batch, and saves what each saw."""
 
+import atexit
 import os
 import sys
 from pathlib import Path
@@ -15,6 +16,13 @@ import train  # noqa: E402
 rank = int(os.environ["RANK"])
 record = {"batches": [], "preparations": 0}
 prepare = train.prepare
+
+
+@atexit.register  # Before the recipe's handlers, so it runs after them.
+def save_record():
+    names = Path("/proc/self/task").glob("*/comm")
+    record["threads"] = [name.read_text() for name in names]
+    torch.save(record, Path(folder) / f"rank{rank}.pt")
 
 
 def counted_prepare(experiment):
@@ -41,4 +49,3 @@ class RecordingBrain(SEDBrain):
 
 train.SEDBrain, train.prepare = RecordingBrain, counted_prepare
 train.main(arguments)
-torch.save(record, Path(folder) / f"rank{rank}.pt")

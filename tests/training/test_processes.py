@@ -1,5 +1,4 @@
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,13 +11,12 @@ from tests import runs
 
 
 def torchrun(*command):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = runs.free_port()
     launcher = [sys.executable, "-m", "torch.distributed.run"]
     options = ["--nproc_per_node=2", "--master_addr=127.0.0.1"]
     return subprocess.run(
         [*launcher, *options, f"--master_port={port}", *command],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
+        env=os.environ | runs.LOOPBACK,
         capture_output=True,
         text=True,
         timeout=240,
@@ -44,6 +42,7 @@ def test_two_processes_train_as_one(method, own, tmp_path):
         runs.assert_identical(first[shared], second[shared])
     assert len(first["scored"]) == len(second["scored"]) == 5
     assert len(first["scored"] | second["scored"]) == 10
+    assert "gloo" not in "".join(first["threads"] + second["threads"])
 
     results = runs.results(tmp_path)
     assert results["clips"]["scored"] == 10

@@ -1,37 +1,14 @@
+import os
 import resource
 import shutil
 import signal
 import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 
 from cmt_plugin import InputError
 from tests import runs
-
-# Runs the recipe, and kills it at the given call of a function.
-KILLER = """
-import itertools, os, pydoc, sys
-owner, name, fatal, folder, *arguments = sys.argv[1:]
-owner, calls = pydoc.locate(owner), itertools.count(1)
-original, trainer = getattr(owner, name), os.getpid()
-def deadly(*args, **kwargs):
-    # Forked loader workers inherit this, and remove folders of their own.
-    if os.getpid() == trainer and next(calls) == int(fatal):
-        os.kill(trainer, 9)
-    return original(*args, **kwargs)
-setattr(owner, name, deadly)
-sys.path.insert(0, folder)
-import train
-train.main(arguments)
-"""
-BRAIN = "cmt_plugin.training.brain.SEDBrain"
-
-
-def kill_at(owner, name, call, arguments):
-    place = [owner, name, str(call), runs.SCRIPT.parent]
-    done = subprocess.run([sys.executable, "-c", KILLER, *place, *arguments])
-    assert done.returncode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize(
@@ -42,7 +19,7 @@ def kill_at(owner, name, call, arguments):
             [
                 ("soundfile.SoundFile", "write", 9),  # Preparing
                 ("torch", "save", 6),  # In the second checkpoint
-                (BRAIN, "on_fit_batch_end", 9),  # In the third epoch
+                (runs.BRAIN, "on_fit_batch_end", 9),  # In the third epoch
                 ("os", "rmdir", 1),  # Clearing up
                 ("cmt_plugin.files", "write_rows", 9),  # Writing scores
             ],
@@ -53,7 +30,7 @@ def kill_at(owner, name, call, arguments):
                 "ckpt_interval_steps": 1,
                 "grad_accumulation_factor": 2,
             },
-            [(BRAIN, "on_fit_batch_end", 10)],
+            [(runs.BRAIN, "on_fit_batch_end", 10)],
         ),
     ],
 )
@@ -63,7 +40,7 @@ def test_killed_runs_end_bit_identical(settings, kills, own, tmp_path):
     subprocess.run(runs.command(whole, **settings), check=True)
 
     for kill in kills:
-        kill_at(*kill, runs.arguments(killed, **settings))
+        runs.kill_at(*kill, runs.arguments(killed, **settings))
     subprocess.run(runs.command(killed, **settings), check=True)
 
     runs.assert_identical(runs.latest_state(killed), runs.latest_state(whole))
@@ -91,10 +68,18 @@ def test_more_epochs_continue_the_same_run(started, own, tmp_path):
     assert len(list(started.glob("save/CKPT*"))) <= 2
 
 
-def test_a_full_disk_leaves_the_last_good_checkpoint(started, own, one_epoch):
+@pytest.mark.parametrize(
+    "spare, unwritten", [(-1000, "the model"), (1000, "a checkpoint")]
+)
+def test_a_full_disk_leaves_the_last_good_checkpoint(
+    spare, unwritten, started, own, one_epoch
+):
+    # The trial export comes first, and is smaller than the optimiser's state.
+    limit = (started / "model/model.ckpt").stat().st_size + spare
+
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     (started / "log.txt").unlink()
     done = subprocess.run(
@@ -104,6 +89,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(started, own, one_epoch):
         text=True,
     )
     assert done.returncode == 1 and "Is the disk full?" in done.stderr
+    assert f"could not write {unwritten}" in done.stderr
     assert "Traceback" not in done.stderr
     runs.assert_identical(
         runs.latest_state(started), runs.latest_state(one_epoch)
@@ -169,3 +155,66 @@ def test_a_damaged_checkpoint_is_named(started, own):
     weights.write_bytes(weights.read_bytes()[:500])
     with pytest.raises(InputError, match="CKPT.* is damaged"):
         runs.run(started, **own)
+
+
+@pytest.mark.parametrize(
+    "old, new, named",
+    [
+        ("context_gating: False", "context_gating: True", "context_gating"),
+        ("alpha: 0.2", "alpha: 0.4", "views.shared.0.alpha: was the default"),
+        ("optim.Adam", "optim.AdamW", "opt_class: was !name:torch.optim.Adam,"),
+        ("torch.nn.LSTM", "torch.nn.GRU", "rnn_class"),
+    ],
+)
+@pytest.mark.parametrize("released", [False, True])
+def test_an_edit_deep_in_the_yaml_is_refused_by_name(
+    old, new, named, released, one_epoch, own, tmp_path
+):
+    frozen = Path(__file__).parents[1] / "release/cmt_plus/run"
+    run = shutil.copytree(frozen if released else one_epoch, tmp_path / "run")
+    edited = tmp_path / "edited.yaml"
+    edited.write_text(runs.HPARAMS.read_text().replace(old, new))
+    method = "cmt_plus" if released else "cmt"
+    with pytest.raises(InputError, match=named):
+        runs.run(run, **own, hparams=edited, method=method)
+
+
+def test_an_edit_to_what_was_not_chosen_is_no_change(started, own, tmp_path):
+    text = runs.HPARAMS.read_text().replace("n_fft: 2048", "n_fft: 4096")
+    (tmp_path / "edited.yaml").write_text(
+        text.replace("n_mels: 64", "n_mels: 9")
+    )
+    before = runs.results(started)
+    flags = {"hparams": tmp_path / "edited.yaml", "number_of_epochs": 1}
+    assert runs.run(started, **own, **flags) == before
+    assert not (started / "earlier").exists()
+
+
+def test_ctrl_c_prints_no_traceback(own, tmp_path):
+    endless = runs.command(
+        tmp_path, **own, number_of_epochs=10**6, num_workers=1
+    )
+    with subprocess.Popen(
+        endless,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell ignores the signal for jobs that it runs in the background.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        assert any(line.startswith("epoch: 1") for line in run.stderr)
+        os.killpg(run.pid, signal.SIGINT)
+        rest = run.stderr.read()
+    assert run.returncode == 130
+    assert "Interrupted" in rest and "Traceback" not in rest
+
+
+def test_ctrl_c_during_the_imports_prints_no_traceback(tmp_path):
+    (tmp_path / "torch.py").write_text("raise KeyboardInterrupt")
+    done = subprocess.run(
+        runs.command(tmp_path),
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode != 0 and done.stderr == "\nInterrupted.\n"

@@ -1,0 +1,1 @@
+"""Detection over whole archives: listing, recording progress, and writing."""

@@ -1,0 +1,122 @@
+"""Laying a user's file, and flags, over the recipe's own YAML."""
+
+import io
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
+
+from cmt_plugin.errors import InputError
+
+_REFERENCE = re.compile(r"<([^>.\[]+)")
+
+
+def parse(text: str | bytes, source: object) -> CommentedMap:
+    """Reads a file's keys, with their tags and comments, and builds nothing."""
+    try:
+        document = YAML().load(text)
+    except YAMLError as error:
+        raise InputError(f"{source}: not valid YAML. {error}") from error
+    if not isinstance(document, CommentedMap | None):
+        raise InputError(f"{source}: expected settings, such as `lr: 0.001`.")
+    return CommentedMap() if document is None else document
+
+
+def lay_over(
+    document: CommentedMap, layer: Mapping[str, Any], merge_tagged: bool
+) -> None:
+    """Sets a document's keys from a layer.
+
+    A bare mapping changes only the keywords that it names. Any other value
+    replaces the old one whole.
+
+    Arguments
+    ---------
+    document : CommentedMap
+        Changed in place.
+    layer : mapping
+        The new values.
+    merge_tagged : bool
+        Whether a mapping with the old one's tag counts as bare, as it does in
+        SpeechBrain's flags.
+
+    Example
+    -------
+    >>> document = parse("a: !new:A {x: 1, y: 2}\\nb: !new:A {x: 1}", "")
+    >>> lay_over(document, parse("a: {x: 3}\\nb: !new:B {z: 4}", ""), True)
+    >>> print(dump(document))
+    a: !new:A {x: 3, y: 2}
+    b: !new:B {z: 4}
+    <BLANKLINE>
+    """
+    for key, value in layer.items():
+        old = document.get(key)
+        alike = ("", _tag(old)) if merge_tagged else ("",)
+        both = isinstance(old, Mapping) and isinstance(value, Mapping)
+        if both and _tag(value) in alike:
+            lay_over(old, value, merge_tagged)
+        else:
+            document[key] = value
+
+
+def are_alike(one: Any, other: Any) -> bool:
+    """Whether two parsed values have the same tags and content."""
+    if _tag(one) != _tag(other):
+        return False
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        same_keys = set(one) == set(other)
+        return same_keys and all(are_alike(one[k], other[k]) for k in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(are_alike, one, other))
+    return getattr(one, "value", one) == getattr(other, "value", other)
+
+
+def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
+    """The top-level keys that a value refers to.
+
+    Given the keys' built values, it passes over what a ``choose`` rejected.
+    """
+    if _tag(value) in ("!ref", "!copy"):
+        return set(_REFERENCE.findall(str(value.value)))
+    if built and ".choose" in _tag(value) and isinstance(value, list):
+        [selector, table], keys = value, references(value[0])
+        if _tag(selector) == "!ref" and isinstance(table, Mapping) and keys:
+            choice = built.get(keys.pop())
+            value = [selector, [v for k, v in table.items() if k == choice]]
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    items = value if isinstance(value, list) else ()
+    return set().union(*(references(item, built) for item in items))
+
+
+def put_in_order(document: CommentedMap, first: Iterable[str]) -> None:
+    """Moves each key after those it refers to, as HyperPyYAML needs."""
+    keys, placed = list(document), set()
+
+    def place(key: str, waiting: tuple[str, ...]) -> None:
+        """Places what the key needs, and then the key."""
+        if key in placed or key not in document:
+            return
+        needed = references(document[key]) - {key}
+        if circular := needed & set(waiting):
+            raise InputError(f"{key} and {min(circular)} refer to each other.")
+        for other in sorted(needed & set(keys), key=keys.index):
+            place(other, (*waiting, key))
+        placed.add(key)
+        document.move_to_end(key)
+
+    for key in [*first, *keys]:
+        place(key, ())
+
+
+def dump(document: CommentedMap) -> str:
+    """The document's text."""
+    stream = io.StringIO()
+    YAML().dump(document, stream)
+    return stream.getvalue()
+
+
+def _tag(value: Any) -> str:
+    return getattr(getattr(value, "tag", None), "value", None) or ""

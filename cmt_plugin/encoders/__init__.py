@@ -1,0 +1,1 @@
+"""Pretrained encoders, and what joins one to a network."""

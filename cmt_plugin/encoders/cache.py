@@ -1,0 +1,126 @@
+"""A frozen encoder's outputs, kept on disk in half precision."""
+
+import hashlib
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from torch import Tensor
+from tqdm import tqdm
+
+from cmt_plugin.data.windows import Window, read_window
+from cmt_plugin.encoders.framed import FramedEncoder
+from cmt_plugin.errors import InputError
+from cmt_plugin.files import atomic_file
+
+logger = logging.getLogger(__name__)
+
+_WINDOWS_PER_BATCH = 8
+# What the run's checkpoints and results may need beside the cache.
+_SPARE_BYTES = 2**28
+
+
+class EncoderCache:
+    """A file for each window. Several runs may share the folder.
+
+    It holds no module, so it is cheap to send to loading processes.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        The run's cache folder.
+    encoder : FramedEncoder
+        Gives the outputs' shape.
+    fingerprint : str
+        A hash of the encoder's weights and settings.
+    """
+
+    def __init__(
+        self, folder: Path, encoder: FramedEncoder, fingerprint: str
+    ) -> None:
+        self.folder = folder / "encoder" / fingerprint
+        self.grid = encoder.grid
+        self.shape = self.grid.window_frames, encoder.n_layers * encoder.width
+        self.bytes_each = 2 * self.shape[0] * self.shape[1]
+
+    def read(self, window: Window) -> Tensor:
+        """A window's output, once ``fill`` has written it."""
+        values = np.fromfile(self._path(window), dtype="<f2")
+        return torch.from_numpy(values).view(self.shape)
+
+    def fill(
+        self, windows: Iterable[Window], encode: Callable[[Tensor], Tensor]
+    ) -> None:
+        """Encodes the windows that are missing, in turns with other processes.
+
+        Arguments
+        ---------
+        windows : iterable of Window
+            All that the run will read.
+        encode : callable
+            Runs the encoder on a batch of windows that is on the CPU.
+        """
+        by_path = {self._path(window): window for window in windows}
+        shards: dict[Path, list[Path]] = defaultdict(list)
+        for path in filter(self._is_missing, by_path):
+            shards[path.parent].append(path)
+        if not shards:
+            return
+        n_missing = sum(map(len, shards.values()))
+        self._require_room(n_missing)
+        with tqdm(total=n_missing, desc="Encoding", unit="window") as progress:
+            # First the shards that no one else has taken; then wait for those.
+            for timeout in 0, -1:
+                for shard in sorted(shards):
+                    try:
+                        with FileLock(shard.with_suffix(".lock"), timeout):
+                            work = [(p, by_path[p]) for p in shards.pop(shard)]
+                            self._write(shard, work, encode, progress)
+                    except Timeout:
+                        continue
+
+    def _write(
+        self,
+        shard: Path,
+        work: Sequence[tuple[Path, Window]],
+        encode: Callable[[Tensor], Tensor],
+        progress: tqdm,
+    ) -> None:
+        for left_by_a_kill in shard.glob(".*.partial"):
+            left_by_a_kill.unlink()
+        missing = [pair for pair in work if self._is_missing(pair[0])]
+        progress.update(len(work) - len(missing))
+        for first in range(0, len(missing), _WINDOWS_PER_BATCH):
+            paths, windows = zip(*missing[first : first + _WINDOWS_PER_BATCH])
+            wavs = torch.stack([read_window(w, self.grid)[0] for w in windows])
+            for path, frames in zip(paths, encode(wavs).cpu().numpy()):
+                with atomic_file(path) as scratch:
+                    scratch.write_bytes(frames.astype("<f2").tobytes())
+            progress.update(len(paths))
+
+    def _require_room(self, n_windows: int) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        needed = n_windows * self.bytes_each
+        free = shutil.disk_usage(self.folder).free
+        size = f"{needed / 1e9:.2f} GB for {n_windows:,} windows"
+        if needed + _SPARE_BYTES > free:
+            raise InputError(
+                f"{self.folder}: the encoder's outputs need {size}, and the "
+                f"disk has {free / 1e9:.2f} GB free. Give a --cache_folder on "
+                "another disk, or --cache_encoder False."
+            )
+        logger.info(f"Caching the encoder's outputs: {size}, in {self.folder}")
+
+    def _is_missing(self, path: Path) -> bool:
+        return not (path.exists() and path.stat().st_size == self.bytes_each)
+
+    def _path(self, window: Window) -> Path:
+        recording = window.recording
+        place = recording.start, recording.duration, window.first_frame
+        key = hashlib.sha1(f"{recording.digest} {place}".encode()).hexdigest()
+        return self.folder / key[:2] / f"{key[2:]}.f16"

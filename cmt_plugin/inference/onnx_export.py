@@ -1,0 +1,143 @@
+"""A model as one ONNX file, from waveforms to probabilities."""
+
+import io
+import json
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from cmt_plugin.errors import InputError
+from cmt_plugin.evaluation.postprocessing import ClassFilter
+from cmt_plugin.files import atomic_file
+from cmt_plugin.inference.onnx_check import INPUT, OUTPUTS, check_scores
+from cmt_plugin.model.model import SoundEventModel
+
+_OPSET = 18
+
+
+def export_onnx(
+    model: SoundEventModel, filters: Sequence[ClassFilter], path: str | Path
+) -> float:
+    """Converts a model, checks its scores in onnxruntime, and then writes it.
+
+    Arguments
+    ---------
+    model : SoundEventModel
+        On the CPU. It is put in evaluation mode.
+    filters : sequence of ClassFilter
+        Each class's post-processing, which only the metadata records.
+    path : str or pathlib.Path
+        The file, which is left as it was if the conversion or the check fails.
+
+    Returns
+    -------
+    difference : float
+        The largest difference from torch's scores that the check found.
+    """
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise InputError(
+            "Exporting needs the ONNX packages. Install them with: pip install "
+            "onnx onnxruntime onnxscript"
+        )
+    content = _convert(model.eval(), _metadata(model, filters))
+    difference = check_scores(content, model)
+    with atomic_file(Path(path)) as scratch:
+        scratch.write_bytes(content)
+    return difference
+
+
+class _Padded(nn.Module):
+    """Pads without a branch, so that one graph serves every length."""
+
+    def __init__(self, model: SoundEventModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, waveforms: Tensor) -> tuple[Tensor | None, ...]:
+        """Gives the outputs in the order of ``OUTPUTS``."""
+        batch, length = waveforms.shape
+        window = self.model.grid.window_samples
+        # Too long an input fails here. ONNX's Pad would crop it silently.
+        padding = waveforms.new_zeros(batch, window - length)
+        wavs = torch.cat([waveforms, padding], 1).view(batch, window)
+        prediction = self.model(wavs, torch.full((batch,), length))
+        return prediction.frame, prediction.clip
+
+
+def _convert(model: SoundEventModel, metadata: dict[str, str]) -> bytes:
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    example = torch.zeros(3, model.grid.window_samples // 2)
+    try:
+        with _quietly(), _without_fused_attention(), torch.no_grad():
+            program = torch.onnx.export(
+                _Padded(model).eval(),
+                (example,),
+                input_names=[INPUT],
+                output_names=OUTPUTS,
+                dynamic_shapes=[{0: "batch", 1: "samples"}],
+                opset_version=_OPSET,
+                dynamo=True,
+            )
+        assert program is not None
+        # Each node would carry a stack trace, with the paths of this machine.
+        ClearMetadataAndDocStringPass()(program.model)
+        program.model.metadata_props.update(metadata)
+        return program.model_proto.SerializeToString()
+    # A model may hold the user's own code, which can raise anything.
+    except Exception as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(
+            f"torch could not convert the model to ONNX: {cause}"
+        ) from error
+
+
+def _metadata(
+    model: SoundEventModel, filters: Sequence[ClassFilter]
+) -> dict[str, str]:
+    grid = model.grid
+    facts = {
+        "classes": model.classes,
+        "sample_rate": grid.sample_rate,
+        "frame_seconds": grid.frame_seconds,
+        "frame_samples": grid.frame_samples,
+        "window_seconds": grid.window_seconds,
+        "window_samples": grid.window_samples,
+        "filters": [asdict(each) for each in filters],
+    }
+    return {k: json.dumps(v, ensure_ascii=False) for k, v in facts.items()}
+
+
+@contextmanager
+def _without_fused_attention() -> Iterator[None]:
+    """ONNX has no counterpart of torch's one-piece transformer layer."""
+    before = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hides the exporter's progress, graphs and remarks on its own parts."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with (
+            warnings.catch_warnings(),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+        ):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,156 @@
+"""What the user says about label files: their columns and their classes."""
+
+import csv
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cmt_plugin.errors import InputError
+from cmt_plugin.text import plain_name
+
+LABEL_FLAGS = (
+    "label_column",
+    "columns",
+    "classes",
+    "rename_classes",
+    "class_name",
+)
+ROLES = (
+    *("filename", "onset", "offset", "duration"),
+    *("event_label", "event_labels", "soft", "score"),
+)
+_OTHER_ROLE_NAMES = {
+    "file": "filename",
+    "label": "event_label",
+    "class": "event_label",
+    "labels": "event_labels",
+}
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """How to read label files. ``from_flags`` makes one from the user's text.
+
+    Arguments
+    ---------
+    label_column : str, optional
+        The column that holds the class, in the tables that have it.
+    columns : mapping
+        For some of ``ROLES``, a column's name, or its number from 1.
+    classes : tuple of str
+        The classes to keep, after renaming. If empty, all are kept.
+    new_names : mapping
+        Classes' new names. Two with one name merge, and "" means unknown.
+    class_name : str, optional
+        The one class of a table that names none.
+    expects_weak : bool
+        Whether the file was given as weak labels.
+    expects_detections : bool
+        Whether it was given as a detector's output, which has no soft labels.
+    """
+
+    label_column: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    new_names: Mapping[str, str] = field(default_factory=dict)
+    class_name: str | None = None
+    expects_weak: bool = False
+    expects_detections: bool = False
+
+    @classmethod
+    def from_flags(
+        cls,
+        label_column: str | None = None,
+        columns: str | None = None,
+        classes: str | None = None,
+        rename_classes: str | None = None,
+        class_name: str | None = None,
+    ) -> "LabelOptions":
+        """Reads the flags of the same names.
+
+        Arguments
+        ---------
+        label_column : str, optional
+            A column's name.
+        columns : str, optional
+            Pairs of ROLE=COLUMN, joined by commas.
+        classes : str, optional
+            Names joined by commas. An item that holds a comma is quoted.
+        rename_classes : str, optional
+            Pairs of OLD=NEW, joined by commas.
+        class_name : str, optional
+            A class's name.
+
+        Returns
+        -------
+        options : LabelOptions
+
+        Example
+        -------
+        >>> LabelOptions.from_flags(classes='dog,"Bell, small"').classes
+        ('dog', 'Bell, small')
+        """
+        return cls(
+            _text("label_column", label_column) or None,
+            _roles(_pairs("columns", columns)),
+            tuple(flag_items("classes", classes)),
+            _pairs("rename_classes", rename_classes),
+            _text("class_name", class_name) or None,
+        )
+
+    @property
+    def column_names(self) -> set[str]:
+        """Every column that the user has named."""
+        return {self.label_column or "", *self.columns.values()} - {""}
+
+
+def _text(flag: str, value: object) -> str:
+    if value is not None and not isinstance(value, str):
+        raise InputError(f"{flag} takes text, not {value!r}. Put it in quotes.")
+    return plain_name(value or "").strip()
+
+
+def flag_items(flag: str, value: object) -> list[str]:
+    """Parts a flag's value at its commas. An item may be in quotes."""
+    # A YAML file may give a list or a mapping in place of the flag's text.
+    if isinstance(value, list):
+        return [_text(flag, item) for item in value]
+    if isinstance(value, Mapping):
+        return [f"{_text(flag, k)}={_text(flag, v)}" for k, v in value.items()]
+    lines = _text(flag, value).splitlines()
+    try:
+        rows = list(csv.reader(lines, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise InputError(
+            f"--{flag} {value}: put quotes around a whole item or none of it."
+        ) from error
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def _pairs(flag: str, value: object) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for item in flag_items(flag, value):
+        key, equals, new = map(str.strip, item.rpartition("="))
+        if not (key and equals):
+            raise InputError(
+                f"--{flag} takes pairs such as a=b,c=d, and {item!r} is not "
+                'one. Quote a pair that holds a comma: "a, b=c".'
+            )
+        if pairs.setdefault(key, new) != new:
+            raise InputError(f"--{flag} gives {key} twice. Give it once.")
+    return pairs
+
+
+def _roles(pairs: Mapping[str, str]) -> dict[str, str]:
+    columns = {}
+    for key, column in pairs.items():
+        role = _OTHER_ROLE_NAMES.get(key.casefold(), key.casefold())
+        if role not in ROLES or not column:
+            raise InputError(
+                f"--columns {key}={column}: write ROLE=COLUMN, where the role "
+                f"is one of {', '.join(ROLES)}."
+            )
+        columns[role] = column
+    for one, other in ("offset", "duration"), ("soft", "score"):
+        if one in columns and other in columns:
+            raise InputError(f"--columns takes {one} or {other}, not both.")
+    return columns

@@ -1,0 +1,1 @@
+"""The model: from waveforms to a prediction."""

@@ -1,0 +1,73 @@
+"""Fitting SpeechBrain's run options to this process's device."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from speechbrain.utils.run_opts import RunOptions
+
+from cmt_plugin.devices import choose_device
+from cmt_plugin.errors import InputError
+
+
+def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
+    """Chooses the device and the backend, and refuses what they cannot do.
+
+    SpeechBrain would put every process of ``--device cuda`` on the first GPU.
+
+    Arguments
+    ---------
+    run_opts : RunOptions
+        The options from the command line.
+    hparams : mapping
+        As in SpeechBrain, it may hold the options that were not given there.
+
+    Returns
+    -------
+    run_opts : RunOptions
+        With ``device`` and ``distributed_backend`` settled.
+
+    Example
+    -------
+    >>> placed = place_run(RunOptions(), {"device": "cpu"})
+    >>> placed.device, placed.distributed_backend
+    ('cpu', 'gloo')
+    """
+
+    def option(name: str, default: Any = None) -> Any:
+        """The flag's value, or else the file's."""
+        is_flag = name in run_opts.overridden_args
+        return run_opts[name] if is_flag else hparams.get(name, default)
+
+    device = choose_device(option("device"))
+    is_cuda = device.startswith("cuda")
+    backend = option("distributed_backend", "nccl" if is_cuda else "gloo")
+    # SpeechBrain scales the loss on CUDA alone.
+    if not is_cuda and "fp16" in map(option, ["precision", "eval_precision"]):
+        raise InputError(f"fp16 needs a GPU with CUDA. On {device}, use bf16.")
+    if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+        _require_own_device(option("device") or device.split(":")[0], backend)
+    return replace(
+        run_opts,
+        device=device,
+        distributed_backend=backend,
+        overridden_args={
+            *run_opts.overridden_args,
+            "device",
+            "distributed_backend",
+        },
+    )
+
+
+def _require_own_device(name: str, backend: str) -> None:
+    if name.startswith("mps"):
+        raise InputError(
+            "Several processes cannot train on mps. Start one, or give "
+            "--device cpu."
+        )
+    if name.startswith("cuda:") and backend == "nccl":
+        raise InputError(
+            f"--device {name} would put every process on one GPU. Give "
+            "--device cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )

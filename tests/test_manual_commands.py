@@ -1,0 +1,141 @@
+"""Runs the manual's shell commands with the installed programs, but tiny."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cmt_plugin.config.recipe import load_hparams
+from cmt_plugin.data.demo import make_demo_corpus, write_soundbank
+from cmt_plugin.files import write_tsv
+from cmt_plugin.labels import marks
+from cmt_plugin.training.arguments import parse_arguments
+from tests import runs
+from tests.corpora import CLASSES, STRONG_HEADER, write_audio
+
+ROOT = Path(__file__).parents[1]
+PROGRAMS = Path(sys.executable).parent
+# These would install, run this very test, download a project, or run for hours.
+NOT_RUN = re.compile(
+    r"make (install|test)|source |git clone|.*(compare|fdy_sed)_step"
+    r"|.*--(soundbank|finch) /"
+)
+SMALL_MIXER = (
+    "from cmt_plugin.data.mixer import BENCHMARK_SIZES as sizes;"
+    "sizes.update(dict.fromkeys(sizes, 4));"
+    "from cmt_plugin.cli.main import main; main()"
+)
+
+
+def commands(page):
+    blocks = re.findall(
+        r"```bash\n(.*?)```", page.read_text("utf-8"), re.DOTALL
+    )
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
+    kept = (line for line in lines if not NOT_RUN.match(line))
+    return [
+        words for line in kept if (words := shlex.split(line, comments=True))
+    ]
+
+
+PAGES = [
+    page
+    for pattern in ("README.md", "docs/*.md", "recipes/*/README.md")
+    for page in sorted(ROOT.glob(pattern))
+    if commands(page)
+]
+
+
+def write_clips(folder, table=None, prefix=""):
+    rows = [
+        (f"{prefix}{folder.name}{n}.wav", 0.5, 1.5, CLASSES[1 + n % 2])
+        for n in range(6)
+    ]
+    for name, *event in rows:
+        write_audio(folder / Path(name).name, 2, [event])
+    if table:
+        write_tsv(table, [STRONG_HEADER, *rows])
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """A folder with the files that the manual's examples name."""
+    folder = tmp_path_factory.mktemp("manual")
+    for split in "strong", "test":
+        table = folder / f"data/{split}.tsv"
+        write_clips(folder / "data" / split, table, f"{split}/")
+    write_clips(folder / "birds/labelled", folder / "birds/events.tsv")
+    write_clips(folder / "recordings", folder / "validation.tsv")
+    shutil.copy(folder / "validation.tsv", folder / "detections.tsv")
+    for unlabeled in "data/unlabeled", "birds/unlabelled":
+        write_clips(folder / unlabeled)
+    for name in "my.wav", "garden.flac":
+        write_audio(folder / name, 3, [(1, 2, "no")])
+    marked = folder / "birds/unlabelled/unlabelled0.wav"
+    rows = [marks.COLUMNS, (marked, 0.5, 1.5, CLASSES[1], marks.RIGHT)]
+    write_tsv(folder / "marks.tsv", rows)
+    write_soundbank(folder / "sounds")
+    make_demo_corpus(folder / "D", 0.02)
+    return folder
+
+
+def made_tiny(words):
+    """The command as the installed programs take it, on a tiny model."""
+    if words == ["make", "demo"]:
+        recipe = ["make", "--silent", "--dry-run", "--old-file=install", "demo"]
+        words = subprocess.check_output(recipe, cwd=ROOT, text=True).split()
+    if words[:2] == ["cmt-sed", "mix"]:
+        words = ["python", "-c", SMALL_MIXER, *words[1:]]
+    if words[0] == "torchrun":
+        words.insert(1, "--master_addr=127.0.0.1")
+        words.insert(1, f"--master_port={runs.free_port()}")
+    words = ["D" if word.startswith("/path/to/") else word for word in words]
+    if "benchmarks/train_step.py" in words:
+        words += ["--warmup=0", "--repeats=1", "--batch_sizes=[1,1,1]"]
+    if any(word == "train" or word.endswith("train.py") for word in words):
+        settings = runs.TINY | runs.BRIEF | {"demo_size": 0.02}
+        if "auto" in words:
+            del settings["preset"]
+        words += [f"--{name}={value}" for name, value in settings.items()]
+    return [PROGRAMS / Path(words[0]).name, *words[1:]]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
+def test_a_pages_commands_run(page, examples, finished, tmp_path):
+    folder = shutil.copytree(examples, tmp_path / "here")
+    for name in "recipes", "examples", "benchmarks":
+        shutil.copytree(ROOT / name, folder / name)
+    if page.parent.name == "DESED":
+        shutil.copytree(page.parent, folder, dirs_exist_ok=True)
+    if "--output_folder run" not in page.read_text("utf-8"):
+        shutil.copytree(finished, folder / "run")
+    for words in commands(page):
+        if words[0] == "cd":
+            folder /= words[1]
+            continue
+        done = subprocess.run(
+            made_tiny(words),
+            cwd=folder,
+            env=os.environ | runs.LOOPBACK,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, f"{shlex.join(words)}\n{done.stderr}"
+
+
+def test_the_published_settings_are_settings():
+    page = (ROOT / "recipes/DESED/README.md").read_text("utf-8")
+    rows = re.findall(r"^\| .* \| `(--method .*)` \|$", page, re.MULTILINE)
+    assert len(rows) == 4
+    for flags in rows:
+        flags = flags.replace(
+            "stage1/model", str(ROOT / "tests/release/fdy/model")
+        )
+        arguments = ["hparams/cmt.yaml", "--data_folder=D", *shlex.split(flags)]
+        path, _, overrides = parse_arguments(arguments, runs.SCRIPT.parent)
+        assert load_hparams(path, overrides).warnings == []
