@@ -1,8 +1,7 @@
 """The one place where audio files are decoded, downmixed and resampled."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -190,21 +189,6 @@ class AudioReader:
     def read(self, start: int, stop: int) -> np.ndarray:
         """Samples from ``start`` to ``stop``, or to the end of the file."""
         return self.resampler.span(self._source, start, stop)
-
-    def report_losses(self, warn: Callable[[str], None] | None = None) -> None:
-        """Reads to the end, and says how audio was lost or is suspect.
-
-        Arguments
-        ---------
-        warn : callable, optional
-            Gets each phrase. By default, it is raised as an ``AudioWarning``.
-        """
-        for phrase in self.file.finish():
-            if warn:
-                warn(phrase)
-            else:
-                message = f"{self.file.path}: {phrase}"
-                warnings.warn(message, AudioWarning, stacklevel=3)
 
     def _source(self, start: int, stop: int) -> np.ndarray:
         if start < self.held_from:

@@ -73,7 +73,8 @@ def _checked_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
         while len(block := reader.read(count, count + _BLOCK_SAMPLES)):
             count, is_silent = count + len(block), is_silent and not block.any()
             yield block
-        reader.report_losses(lambda loss: logger.warning("%s: %s", path, loss))
+        for loss in reader.file.finish():
+            logger.warning("%s: %s", path, loss)
     if is_silent:
         raise AudioError(path, "silent")
     if count < _SHORTEST_SECONDS * sample_rate:

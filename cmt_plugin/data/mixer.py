@@ -20,6 +20,7 @@ from cmt_plugin.data.soundscape import (
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event
 from cmt_plugin.files import atomic_folder, write_tsv
+from cmt_plugin.labels.dcase import reference_rows
 
 BENCHMARK_SIZES = {
     "strong": 200,
@@ -182,7 +183,4 @@ def _table(
     if split == "weak":
         tags = (",".join(sorted(e.label for e in c)) for c in clips.values())
         return [WEAK_COLUMNS, *zip(clips, tags)]
-    rows: list[Sequence[object]] = [STRONG_COLUMNS]
-    for name, events in clips.items():
-        rows += [(name, *e[:3]) for e in events] or [(name, "", "", "")]
-    return rows
+    return reference_rows(clips, unknown={})

@@ -199,10 +199,11 @@ def _read_scores(
     paths: Mapping[str, Path],
 ) -> tuple[list[str], dict[str, Scores]]:
     first = next(iter(paths.values()))
-    expected, _ = read_score_table(first)
+    expected: list[str] = []
     scores = {}
     for clip, path in tqdm(paths.items(), "Reading scores", delay=2):
         classes, scores[clip] = read_score_table(path)
+        expected = expected or classes
         if odd := sorted(set(classes) ^ set(expected)):
             raise InputError(
                 f"{path}: its classes differ from those of {first} in: "

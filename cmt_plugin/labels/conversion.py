@@ -11,6 +11,7 @@ from typing import TextIO
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event
+from cmt_plugin.files import open_text
 from cmt_plugin.labels import audacity, dcase, raven
 from cmt_plugin.labels.classes import formula_warnings, spelling_warnings
 from cmt_plugin.labels.label_set import ClipLabels
@@ -126,9 +127,7 @@ def _opened(output: Path | None) -> AbstractContextManager[TextIO]:
     if output is None:
         return nullcontext(sys.stdout)
     output.parent.mkdir(parents=True, exist_ok=True)
-    return output.open(
-        "w", encoding="utf-8", errors="backslashreplace", newline=""
-    )
+    return open_text(output)
 
 
 def _without_windows_folder(

@@ -77,7 +77,7 @@ class RowReader:
             return None
         onset, offset = self.seconds(row, layout.onset), self.seconds(row, end)
         if layout.offset is None:
-            offset = onset + offset if offset < 0 else add_times(onset, offset)
+            offset = add_times(onset, offset)
         if problem := times_problem(onset, offset):
             raise self.table.error(row.line, problem)
         return onset, offset
@@ -192,6 +192,9 @@ def add_times(first: float, second: float) -> float:
     >>> add_times(0.1, 0.2)
     0.3
     """
+    if second < 0:
+        # Left as it is, for times_problem to refuse.
+        return first + second
     return max(round(first + second, 9), first) if second else first
 
 

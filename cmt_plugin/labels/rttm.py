@@ -50,7 +50,7 @@ def read(path: Path, lines: Sequence[str], labels: LabelSet) -> None:
             )
         onset = numbers.number(fields[3], line, "the onset")
         length = numbers.number(fields[4], line, "the duration")
-        offset = onset + length if length < 0 else add_times(onset, length)
+        offset = add_times(onset, length)
         if problem := times_problem(onset, offset):
             raise InputError(f"{place}: {problem}")
         label = plain_name(fields[_NAME_FIELD])

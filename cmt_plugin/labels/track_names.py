@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Container
-from pathlib import PurePosixPath
 
 from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
+from cmt_plugin.labels.headers import is_audio_name
 from cmt_plugin.labels.label_set import ClipLabels, LabelSet
 
 # What programs add to a recording's name, with all that follows it.
@@ -53,8 +53,7 @@ def recording_name(track: str, recordings: Container[str] = ()) -> str:
         if found and name in recordings:
             break
         name = name[: found.start()] if found else name
-    has_suffix = PurePosixPath(name).suffix.lower() in AUDIO_SUFFIXES
-    return name if has_suffix else f"{name}.wav"
+    return name if is_audio_name(name) else f"{name}.wav"
 
 
 def track_name(recording: str, ending: str) -> str:

@@ -117,13 +117,13 @@ def gives_magnitudes(name: str, part: nn.Module, grid: FrameGrid) -> bool:
     -------
     gives_magnitudes : bool
     """
+    if name == ENCODER or isinstance(part, nn.Identity):
+        return False
     noise = torch.randn(
         3, grid.window_samples, generator=torch.Generator().manual_seed(0)
     )
     wavs = noise * torch.tensor([[0.3], [1e-3], [1e-6]])
     declared = getattr(part, "gives_magnitudes", None)
-    if name == ENCODER or isinstance(part, nn.Identity):
-        return False
     with blamed_on(f"The front end {name}", _CONTRACT), torch.no_grad():
         output = part(wavs)
         if not isinstance(output, Tensor):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from cmt_plugin.evaluation.timeline import UNKNOWN_MARGIN_SECONDS
 from cmt_plugin.events import Event
 from cmt_plugin.labels.intervals import Cover
 from cmt_plugin.review.entries import Entry, Kind
@@ -11,7 +12,6 @@ from cmt_plugin.review.pieces import Piece, within
 
 # As in the intersection F1, half of an event must be matched.
 _ENOUGH = 0.5
-_SPILL_SECONDS = 0.2
 
 
 class MistakeFinder:
@@ -30,8 +30,9 @@ class MistakeFinder:
     ) -> None:
         self.events = events
         self.times = np.reshape([event[:2] for event in events], (-1, 2))
+        margin = UNKNOWN_MARGIN_SECONDS
         widened = (
-            Event(onset - _SPILL_SECONDS, offset + _SPILL_SECONDS, label)
+            Event(onset - margin, offset + margin, label)
             for onset, offset, label, _ in unknown
         )
         self.allowed = Cover([*events, *widened])
