@@ -124,9 +124,9 @@ def resuming(folder: Path, n_files: int = 100_000) -> str:
     """Goes on with an archive of which all but ten files are done."""
     from cmt_plugin.archive.ledger import Basis, Finished
     from cmt_plugin.archive.listing import find_recordings
-    from cmt_plugin.archive.messages import Failures
     from cmt_plugin.archive.progress import Progress
     from cmt_plugin.events import Event
+    from cmt_plugin.messages import Failures
 
     audio = write_noise(folder / "resume", 1, 5)
     detect(folder / "model", audio)

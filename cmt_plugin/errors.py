@@ -1,5 +1,6 @@
 """Mistakes that the user can put right, and how entry points report them."""
 
+import re
 import sys
 import sysconfig
 import traceback
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 _INTERRUPTED = "\nInterrupted."
+# How torch words it, on a GPU and on a CPU.
+_NO_MEMORY = re.compile("out of memory|can't allocate memory")
 
 
 class InputError(ValueError):
@@ -26,6 +29,15 @@ def exit_on_input_error() -> Iterator[None]:
         yield
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(
+            str(error)
+        ):
+            raise
+        sys.exit(
+            "error: there is not enough memory. Use smaller batches, or less "
+            f"data at a time. ({str(error).partition(chr(10))[0]})"
+        )
     except KeyboardInterrupt:
         print(_INTERRUPTED, file=sys.stderr)
         sys.exit(130)

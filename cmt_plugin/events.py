@@ -4,6 +4,10 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+# The longest recording.
+MAX_HOURS = 48
+MAX_SECONDS = MAX_HOURS * 3600.0
+
 # A name that fits one of these and also a video, say, means the former.
 PREFERRED_SUFFIXES = frozenset(
     ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .w64 .rf64".split()

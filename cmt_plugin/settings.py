@@ -40,6 +40,11 @@ def choose_or_own(value: Any, choices: Mapping[Any, T]) -> T:
     return value if callable(value) else choose(value, choices)
 
 
+def usual_preset(is_demo: bool, data_folder: Any) -> str:
+    """DESED's setting suits DESED, and not the recordings that people bring."""
+    return "small" if is_demo else "auto" if data_folder is None else "full"
+
+
 def run_name(
     preset: str,
     method: str,

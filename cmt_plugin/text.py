@@ -1,9 +1,33 @@
-"""Users' text: comparing names, and printing tables."""
+"""Users' text: comparing names, keeping cells text, and printing tables."""
 
 import io
+import re
 import sys
 import unicodedata
 from collections.abc import Sequence
+
+# What a spreadsheet would run. A number calls nothing, nor does a plain file
+# name such as AudioSet's "-y01.wav", which other programs must match as it is.
+# Apostrophes count too, so that adding one can always be undone.
+FORMULA = re.compile(
+    r"'*(?![+-][\d.]+$|-[\w./-]+\.\w+$)[=+@-].", re.DOTALL | re.ASCII
+)
+
+
+def inert_cell(text: str) -> str:
+    """Puts an apostrophe before a cell that a spreadsheet would run.
+
+    Example
+    -------
+    >>> inert_cell("=1+1"), inert_cell("-1"), original_cell("'=1+1")
+    ("'=1+1", '-1', '=1+1')
+    """
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def original_cell(cell: str) -> str:
+    """Undoes ``inert_cell``."""
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def plain_name(name: str) -> str:

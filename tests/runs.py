@@ -134,4 +134,4 @@ BRAIN = "cmt_plugin.training.brain.SEDBrain"
 def kill_at(owner, name, call, arguments):
     place = [owner, name, str(call), SCRIPT.parent]
     done = subprocess.run([sys.executable, "-c", KILLER, *place, *arguments])
-    assert done.returncode == -signal.SIGKILL
+    assert done.returncode == -signal.SIGKILL, f"{name} was not reached"

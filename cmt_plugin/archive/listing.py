@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cmt_plugin.archive.messages import Failures, warn
 from cmt_plugin.data.folders import UnreadableFolder, list_files
 from cmt_plugin.errors import first_few
 from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
 from cmt_plugin.files import digest_of
+from cmt_plugin.messages import Failures, warn
 
 
 class ListedFile(NamedTuple):

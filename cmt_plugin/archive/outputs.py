@@ -7,7 +7,8 @@ from typing import TextIO
 
 from cmt_plugin.archive.listing import ListedFile
 from cmt_plugin.errors import InputError
-from cmt_plugin.events import AUDIO_SUFFIXES, Event
+from cmt_plugin.events import Event
+from cmt_plugin.files import is_stream
 from cmt_plugin.labels import audacity, dcase, detections, raven
 from cmt_plugin.labels.label_set import NamedEvents
 
@@ -21,7 +22,7 @@ class EventOutput:
     Arguments
     ---------
     form : str
-        "tsv", "json", "audacity" or "raven".
+        "tsv", "csv", "json", "audacity" or "raven".
     path : pathlib.Path, optional
         A file or a folder; by default, standard output.
     is_one_file : bool
@@ -45,13 +46,7 @@ class EventOutput:
         )
         is_folder = path is not None and path.is_dir()
         self.is_folder = bool(wants_folder or is_folder)
-        # A pipe or a device, such as /dev/stdout, cannot be replaced.
-        self.is_stream = path is None or (
-            path.exists()
-            and not is_folder
-            and (not path.is_file() or path.parts[1:2] in (("dev",), ("proc",)))
-            and path.parts[1:3] != ("dev", "shm")
-        )
+        self.is_stream = path is None or is_stream(path)
         if self.is_folder and (self.is_stream or path and path.is_file()):
             raise InputError(
                 f"{form.title()} labels are one file for each recording, so "
@@ -59,10 +54,13 @@ class EventOutput:
             )
         if is_folder and form not in _ENDINGS:
             raise InputError(f"--output {path}: a folder. Give a file's name.")
-        if path and not is_folder and path.suffix.lower() in AUDIO_SUFFIXES:
-            raise InputError(f"--output {path}: that is an audio file's name.")
         if path and not self.is_stream:
             self.path = Path(os.path.realpath(path))
+
+    @property
+    def has_earlier_table(self) -> bool:
+        """Whether one file for all recordings would take another's place."""
+        return bool(self.path and not self.is_stream and self.path.is_file())
 
     def path_for(self, file: ListedFile) -> Path:
         """A recording's own label file in the folder."""
@@ -79,9 +77,11 @@ class EventOutput:
             raven.write(
                 file, clips, self.with_scores, self.high_hertz, names_empty
             )
+        elif self.form == "audacity":
+            audacity.write(file, clips, self.with_scores)
         else:
-            module = audacity if self.form == "audacity" else dcase
-            module.write(file, clips, self.with_scores)
+            delimiter = dcase.DELIMITERS[self.form]
+            dcase.write(file, clips, self.with_scores, delimiter)
 
 
 def _rounded(event: Event) -> Event:

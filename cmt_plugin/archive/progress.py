@@ -1,6 +1,5 @@
 """The hidden folder in which a job's ledgers lie."""
 
-import hashlib
 import sqlite3
 import uuid
 from collections.abc import Iterator
@@ -10,11 +9,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from cmt_plugin.archive.ledger import Basis, Ledger
-from cmt_plugin.archive.messages import warn
 from cmt_plugin.errors import InputError
-from cmt_plugin.files import digest_of, flush_to_disk, keep_aside
-
-_CHUNK_BYTES = 2**20
+from cmt_plugin.files import content_digest, output_file
 
 
 class Progress:
@@ -57,37 +53,16 @@ class Progress:
 
     def is_untouched(self, path: Path) -> bool:
         """Whether a file is still as an earlier run wrote it."""
-        return self.earlier.output(path)[1] == _content_digest(path)
+        return self.earlier.output(path)[1] == content_digest(path)
 
     @contextmanager
     def writing(self, path: Path, basis: Basis) -> Iterator[Path]:
-        """Yields a scratch path that takes a file's place once it is whole.
-
-        A file that is not as an earlier run wrote it is kept by another name.
-        """
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # The name recurs, so the next run replaces what a kill leaves.
-        unique = digest_of(str(self.folder), path.name)
-        scratch = path.with_name(f".{unique}.partial")
-        try:
+        """Yields an ``output_file``'s scratch path, and records the result."""
+        _, written = self.earlier.output(path)
+        with output_file(path, written, str(self.folder)) as scratch:
             yield scratch
-            digest = _content_digest(scratch)
-            present = _content_digest(path) if path.exists() else None
-            if present != digest:
-                flush_to_disk(scratch)
-                if present not in (None, self.earlier.output(path)[1]):
-                    warn(
-                        f"{path} is not a file that this job wrote, so it is "
-                        f"kept as {keep_aside(path).name}"
-                    )
-                scratch.replace(path)
-            self.own.add_output(path, basis, digest)
-        except OSError as error:
-            if error.errno is None:
-                raise
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        finally:
-            scratch.unlink(missing_ok=True)
+            digest = content_digest(scratch)
+        self.own.add_output(path, basis, digest)
 
 
 def lock_progress(folder: Path) -> BaseFileLock:
@@ -118,11 +93,3 @@ def explaining_ledger_errors(folder: Path) -> Iterator[None]:
         raise InputError(
             f"{folder}: {error}. Delete this folder to start afresh."
         ) from error
-
-
-def _content_digest(path: Path) -> str:
-    digest = hashlib.sha1()
-    with open(path, "rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()

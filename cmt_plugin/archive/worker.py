@@ -17,7 +17,6 @@ from tqdm import tqdm
 
 from cmt_plugin.archive.ledger import Basis, Finished
 from cmt_plugin.archive.listing import ListedFile
-from cmt_plugin.archive.messages import Failures, warn
 from cmt_plugin.archive.pictures import PeakScores, draw_recording
 from cmt_plugin.archive.progress import Progress
 from cmt_plugin.data.audio import AudioError
@@ -27,6 +26,7 @@ from cmt_plugin.inference.blocks import BLOCK_FRAMES
 from cmt_plugin.inference.detector import SoundEventDetector
 from cmt_plugin.inference.scanning import Scanned
 from cmt_plugin.inference.sources import FileSource
+from cmt_plugin.messages import Failures, warn
 from cmt_plugin.model.described import weights_digest
 from cmt_plugin.scores import Scores, events_in
 
@@ -74,6 +74,8 @@ class Worker:
         self.thresholds, self.classes = thresholds, list(thresholds)
         self.columns = [detector.classes.index(c) for c in self.classes]
         self.rate, self.channel = detector.sample_rate, channel
+        lowest = detector.lowest_hertz
+        self.hertz = {label: lowest[label] for label in self.classes}
         self.score_folder, self.plot_folder = score_folder, plot_folder
         self.scanner = detector.scanner(batch_size=batch_size)
         self.scanner.pads_batches = True
@@ -127,7 +129,7 @@ class Worker:
                 bar.update(done + 1 - bar.n)
 
     def _source(self, file: ListedFile, first_row: int | None) -> FileSource:
-        source = FileSource(file.path, self.rate, self.channel)
+        source = FileSource(file.path, self.rate, self.channel, self.hertz)
         source.first_row = first_row
         return source
 

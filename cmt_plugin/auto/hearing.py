@@ -76,6 +76,10 @@ def _frame_seconds(survey: Survey, short: float) -> tuple[float, str]:
 def _encoder(survey: Survey, choices: Choices) -> tuple[str, str]:
     if "encoder" in choices.given:
         return choices.given["encoder"], ""
+    if choices.given.get("network", "crnn") != "crnn" or (
+        choices.given.keys() & {"features", "build_network"}
+    ):
+        return "none", "It would take the place of the parts that you gave."
     # An encoder gains so much that a few brisk classes must make do with it.
     usual_frame, _ = _frame_seconds(survey, median_low(survey.short_events))
     if min(usual_frame, *survey.short_events) < _ENCODER_FRAMES[0]:

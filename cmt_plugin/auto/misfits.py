@@ -1,4 +1,4 @@
-"""Warnings of settings that cannot fit a corpus, under any preset."""
+"""Settings that cannot fit a corpus, under any preset."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from cmt_plugin.auto.choices import seconds_text
 from cmt_plugin.auto.spectra import hertz_below
 from cmt_plugin.auto.survey import Survey
 from cmt_plugin.data.manifest import TRAINING_SPLITS
-from cmt_plugin.errors import first_few
+from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.postprocessing import median_filters
 from cmt_plugin.grid import FrameGrid
 
@@ -43,6 +43,30 @@ def misfit_warnings(survey: Survey, hparams: Mapping[str, Any]) -> list[str]:
     ]
     advice = " Or let --preset auto choose." * (hparams["preset"] != "auto")
     return [f"Warning: {warning}{advice}" for warning in found]
+
+
+def require_audible(survey: Survey, hparams: Mapping[str, Any]) -> None:
+    """Refuses a model that could hear next to nothing of a class."""
+    top = hparams["grid"].sample_rate / 2
+    encoder = hparams["chosen_encoder"]
+    if encoder is not None and not hparams["fuse_cnn"]:
+        factory = getattr(encoder, "func", encoder)
+        kind = getattr(factory, "__self__", factory)
+        top = min(top, getattr(kind, "sample_rate", 2 * top) / 2)
+    elif hparams["init_from"] and encoder is None:
+        settings = getattr(hparams["features"], "settings", {})
+        top = settings.get("f_max") or top
+    if high := [
+        f"{label} ({hertz:,.0f} Hz)"
+        for label, hertz in survey.lowest_hertz.items()
+        if hertz >= top
+    ]:
+        raise InputError(
+            f"The model would hear up to {top:,.0f} Hz, and the labelled sound "
+            f"lies above that in: {first_few(high)}. Use --preset auto with no "
+            "--encoder or --init_from, raise --sample_rate, or leave those "
+            "classes out with --classes."
+        )
 
 
 def _too_brief(survey: Survey, grid: FrameGrid, frames: Any) -> Iterator[str]:

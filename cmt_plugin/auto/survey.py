@@ -135,6 +135,12 @@ class Survey:
             ]
         return measured
 
+    @cached_property
+    def lowest_hertz(self) -> dict[str, float]:
+        """The frequency above which four fifths of a class's sound lie."""
+        found = {c: hertz_below(e, 0.2) for c, e in self.excerpts.items()}
+        return {c: round(hertz, 1) for c, hertz in found.items() if hertz}
+
     def band(self, share: float) -> tuple[float, float]:
         """The hertz between which at least this share of every class lies."""
         tail, top = (1 - share) / 2, self.sample_rate / 2

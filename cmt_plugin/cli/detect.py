@@ -9,6 +9,7 @@ from pathlib import Path
 from cmt_plugin.cli.model_flags import add_model_flags, count, probability
 from cmt_plugin.errors import InputError
 from cmt_plugin.labels.options import flag_items
+from cmt_plugin.labels.output_names import output_format
 
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
@@ -16,8 +17,10 @@ EXAMPLES = """\
   cmt-sed detect run/model recordings --format raven --output labels \\
       --threshold 0.6,owl=0.3 --plot plots
 """
+_FORMATS = ("tsv", "json", "audacity", "raven")
 # A process that has finished its files waits this long for the others.
 _LONGEST_WAIT = timedelta(days=365)
+_LARGEST_BATCH = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output")
     output.add_argument(
         "--format",
-        choices=["tsv", "json", "audacity", "raven"],
-        help="a DCASE table (the default), JSON, Audacity labels or Raven's",
+        choices=_FORMATS,
+        help="a DCASE table, JSON, Audacity labels or Raven's (default: what "
+        "the output's suffix says, such as .csv or .json, or else tsv)",
     )
     output.add_argument(
         "--output",
@@ -71,7 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--batch_size",
         type=count,
         metavar="N",
-        help="windows in a batch (default: 8 on a CPU, and 64 on a GPU)",
+        help=f"windows in a batch, up to {_LARGEST_BATCH} (default: 8 on a "
+        "CPU, and 64 on a GPU)",
     )
 
 
@@ -91,16 +96,19 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             "With --target_precision, --threshold takes only CLASS=SCORE."
         )
+    if (options.batch_size or 0) > _LARGEST_BATCH:
+        raise InputError(
+            f"--batch_size {options.batch_size}: the limit is {_LARGEST_BATCH}."
+        )
+    output = options.output
+    form = output_format(output, options.format, [*_FORMATS, "csv"])
+
     import torch.distributed
 
     from cmt_plugin.archive.listing import Shard
-    from cmt_plugin.archive.messages import warn
     from cmt_plugin.cli.model_flags import open_detector
     from cmt_plugin.inference.job import DetectionJob
 
-    output = options.output
-    if not options.format and output and output.suffix.lower() == ".json":
-        warn(f"{output} will hold a table. For JSON, add --format json")
     detector = open_detector(options)
     classes = flag_items("classes", options.classes)
     job = DetectionJob(
@@ -118,7 +126,7 @@ def run(options: argparse.Namespace) -> None:
     if has_peers:
         torch.distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
     try:
-        job.write(options.format or "tsv", output, options.confidence)
+        job.write(form, output, options.confidence)
     finally:
         if has_peers:
             torch.distributed.destroy_process_group()
@@ -146,8 +154,8 @@ def _thresholds(
     given: dict[str | None, float],
     classes: Sequence[str],
 ) -> dict[str, float]:
-    from cmt_plugin.archive.messages import warn
     from cmt_plugin.evaluation import precision
+    from cmt_plugin.messages import warn
 
     own = {label: score for label, score in given.items() if label}
     rest = [label for label in classes if label not in own]

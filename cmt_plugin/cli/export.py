@@ -27,10 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     """Exports the model, and says how closely the file agrees with it."""
     output = options.output
-    if output.is_dir() or (output.exists() and output.suffix != ".onnx"):
+    if output.is_dir() or output.suffix.lower() not in (".onnx", ""):
         raise InputError(
-            f"{output}: exists, and is not an .onnx file. Give --output a name "
-            "such as model.onnx."
+            f"--output {output}: not the name of an .onnx file, such as "
+            "model.onnx."
         )
     from cmt_plugin.inference.detector import SoundEventDetector
     from cmt_plugin.inference.onnx_export import export_onnx

@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="cmt-sed",
         description="Semi-supervised sound event detection for SpeechBrain.",
-        epilog="example: cmt-sed train hparams/cmt.yaml",
+        epilog="example: cmt-sed train --strong_tsv labels.tsv",
     )
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
@@ -46,9 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
-    options = parser.parse_args(
-        sys.argv[1:] if arguments is None else arguments
-    )
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["train"]:
+        words[1:] = train.with_hparams(words[1:])
+    options = parser.parse_args(words)
     print_in_utf8()
     with exit_on_input_error():
         _COMMANDS[options.command].run(options)

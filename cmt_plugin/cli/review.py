@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"--entries: a page holds up to {MOST_ENTRIES}.")
     labels = label_options(options)
     from cmt_plugin.archive.listing import find_recordings
-    from cmt_plugin.archive.messages import Failures
+    from cmt_plugin.messages import Failures
     from cmt_plugin.review.folder import check_output, write_review
     from cmt_plugin.review.page import PAGE
     from cmt_plugin.review.search import Search

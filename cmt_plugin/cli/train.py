@@ -7,23 +7,32 @@ import sys
 from cmt_plugin.packaged import recipe_folder
 
 EXAMPLES = """\
-  cmt-sed train hparams/cmt.yaml
-  cmt-sed train hparams/cmt.yaml --data_folder dcase/dataset
-  cmt-sed train hparams/cmt.yaml --preset small --method mean_teacher \\
-      --strong_tsv birds/labels.tsv --unlabeled_folder birds/unlabelled
+  cmt-sed train --strong_tsv birds/labels.tsv --output_folder run \\
+      --unlabeled_folder birds/unlabelled
+  cmt-sed train --data_folder dcase/dataset --method mean_teacher
+  cmt-sed train mine.yaml --seed 2
 """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
     parser.add_argument(
-        "hparams", help="a YAML file; hparams/cmt.yaml is the recipe's own"
+        "hparams",
+        nargs="?",
+        help="a YAML file (default: the recipe's hparams/cmt.yaml)",
     )
     parser.add_argument(
         "settings",
         nargs=argparse.REMAINDER,
         help="--KEY VALUE for any key of that file, and SpeechBrain's options",
     )
+
+
+def with_hparams(words: list[str]) -> list[str]:
+    """Puts the recipe's own file before flags, which argparse would refuse."""
+    if words and (not words[0].startswith("--") or words[0] == "--help"):
+        return words
+    return [str(recipe_folder() / "hparams/cmt.yaml"), *words]
 
 
 def run(options: argparse.Namespace) -> None:

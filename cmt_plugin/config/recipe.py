@@ -91,7 +91,7 @@ def load_hparams(
             raise InputError(f"{path}: {name} is not a setting of the recipe.")
     layers.put_in_order(document, [*_SEEDING, *own])
     unbuilt: set[str] = set()
-    if document["preset"] == "auto" and chosen is None:
+    if chosen is None and _value_of("preset", document, path) == "auto":
         # What was given may clash with defaults that the preset will replace.
         unbuilt = {"features", "build_model", "views"}
         is_fixed = "grid" in given or document["init_from"] is not None
@@ -130,6 +130,17 @@ def _used(
     return layers.references(others, built)
 
 
+def _value_of(name: str, document: Mapping[str, Any], path: Path) -> Any:
+    """Builds one key, and only what that refers to."""
+    needed, pending = CommentedMap(), [name]
+    while pending:
+        if (key := pending.pop()) in document and key not in needed:
+            needed[key] = document[key]
+            pending += layers.references(document[key])
+    layers.put_in_order(needed, ())
+    return build(layers.dump(needed), path, [name])[name]
+
+
 def _inherit_model(
     document: CommentedMap, flags: Mapping[str, Any], path: Path
 ) -> None:
@@ -137,11 +148,7 @@ def _inherit_model(
     setting = flags.get("init_from", document["init_from"])
     if setting is None:
         return
-    needed = CommentedMap(init_from=setting)
-    if layers.references(setting):
-        needed = CommentedMap({**document, **flags})
-        layers.put_in_order(needed, ())
-    folder = build(layers.dump(needed), path, ["init_from"])["init_from"]
+    folder = _value_of("init_from", {**document, **flags}, path)
     parts = inherited_settings(Path(str(folder)).expanduser())
     encoder = flags.get("encoder", document["encoder"])
     if encoder != "none" and "chosen_encoder" not in parts:

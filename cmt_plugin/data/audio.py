@@ -12,9 +12,9 @@ from cmt_plugin.data.decoding.choice import describe, open_decoder
 from cmt_plugin.data.downmix import Downmix
 from cmt_plugin.data.resampling import Resampler
 from cmt_plugin.errors import InputError
+from cmt_plugin.events import MAX_HOURS, MAX_SECONDS
 from cmt_plugin.grid import count_samples
 
-MAX_HOURS = 48
 _BLOCK_FRAMES = 2**18
 
 
@@ -106,7 +106,10 @@ class AudioFile:
         for _ in self.blocks():
             pass
         self.require_samples()
-        return (*self.decoder.warnings, *self.downmix.warnings())
+        if self.downmix.cancels:
+            cause = "its channels cancel when averaged; pick one with --channel"
+            raise AudioError(self.path, cause)
+        return tuple(self.decoder.warnings)
 
     def require_samples(self) -> None:
         """Refuses a file that has been read to its end and gave nothing."""
@@ -228,7 +231,7 @@ def read_audio(
     (array([0.375, 0.375], dtype=float32), array([0.25, 0.25], dtype=float32))
     """
     with AudioReader(path, sample_rate, channel) as reader:
-        samples = reader.read(0, math.ceil(MAX_HOURS * 3600 * sample_rate) + 1)
+        samples = reader.read(0, math.ceil(MAX_SECONDS * sample_rate) + 1)
         file = reader.file
         file.require_samples()
         duration = file.position / file.samplerate

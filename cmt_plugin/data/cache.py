@@ -50,6 +50,11 @@ class Probe(NamedTuple):
     problem: str = ""
     warnings: tuple[str, ...] = ()
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether all of the file was read without a fault."""
+        return not (self.problem or self.warnings)
+
 
 def probe(path: str, channel: int | None = None) -> Probe:
     """Decodes a whole file, so that training meets no surprise in it.
@@ -96,7 +101,7 @@ class AudioCache:
         self.folder, self.channel = folder, channel
 
     def probe_all(self, paths: Sequence[str], group: str) -> dict[str, Probe]:
-        """Probes files, decoding only those that are new or changed.
+        """Probes files, decoding only those that are new, changed or faulty.
 
         Arguments
         ---------
@@ -114,6 +119,8 @@ class AudioCache:
         variant = f"v{_PROBE_VERSION}-{self.channel or 'all'}"
         store = self.folder / "probes" / f"{name}-{variant}.json"
         known = read_json(store) if store.exists() else {}
+        # A fault may have been the disk's, so such a file is read again.
+        known = {k: v for k, v in known.items() if _restored(v).is_sound}
         keys = {path: _version(path) for path in paths}
         fresh = [path for path, key in keys.items() if key not in known]
         with (

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from cmt_plugin.data.manifest import (
-    TRAINING_SPLITS,
-    VALIDATION_SPLITS,
-    Corpus,
-    Recording,
-)
-from cmt_plugin.data.splits import Overlaps
+from cmt_plugin.data.manifest import Corpus, Recording
 from cmt_plugin.errors import first_few
-from cmt_plugin.labels.classes import spelling_warnings
+
+UNCHECKED = (
+    "These figures are unchecked: the model that the run started from does not "
+    "record what it was trained on, so it may have heard the scored clips."
+)
 
 
 def scoring_notes(corpus: Corpus) -> list[str]:
@@ -20,11 +18,9 @@ def scoring_notes(corpus: Corpus) -> list[str]:
     notes = []
     if split != "test":
         notes.append(
-            "There is no test table, so these are validation results. The "
+            "There are no test clips, so these are validation results. The "
             "model was chosen on the same clips, which flatters them."
         )
-    elif {r.wav for r in scored} & {r.wav for r in corpus.validation}:
-        notes.append("Some test clips are validation clips too.")
     if stretches := [r.id for r in corpus.validation if r.start]:
         notes.append(
             "No whole recording could be spared, so validation uses stretches "
@@ -40,19 +36,7 @@ def scoring_notes(corpus: Corpus) -> list[str]:
 
 def result_warnings(corpus: Corpus) -> list[str]:
     """Names the faults that make the choice of model or its figures unsound."""
-    training = (r for split in TRAINING_SPLITS for r in corpus.splits[split])
-    trained_on = Overlaps(training, "digest")
-    others = (s for s in VALIDATION_SPLITS if s != corpus.scored_split)
-    sets = {
-        "scored": corpus.splits[corpus.scored_split],
-        "validation": [r for split in others for r in corpus.splits[split]],
-    }
-    warnings = [
-        f"These {name} clips have the same samples as a training clip in "
-        f"another file: {first_few(copies)}."
-        for name, recordings in sets.items()
-        if (copies := [r.id for r in recordings if r in trained_on])
-    ]
+    warnings = []
     if fault := _unscorable(corpus.validation, corpus.classes):
         warnings.append(
             f"The validation clips have {fault}, so they cannot choose the "
@@ -60,7 +44,7 @@ def result_warnings(corpus: Corpus) -> list[str]:
         )
     if fault := _unscorable(corpus.splits["test"], corpus.classes):
         warnings.append(f"The test clips have {fault}. Check --test_tsv.")
-    return warnings + spelling_warnings(corpus.classes)
+    return warnings
 
 
 def untrained_classes(corpus: Corpus) -> list[str]:

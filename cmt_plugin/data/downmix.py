@@ -25,8 +25,8 @@ class Downmix:
     >>> left = np.sin(np.arange(8000, dtype=np.float32))
     >>> bool(downmix(np.stack([left, -left], axis=1)).any())
     False
-    >>> downmix.warnings()
-    ['its channels cancel when averaged; pick one with --channel']
+    >>> downmix.cancels
+    True
     """
 
     def __init__(self, n_channels: int, channel: int | None = None) -> None:
@@ -38,20 +38,18 @@ class Downmix:
         """Turns [frames, channels] into [frames]."""
         if self.channel:
             return np.ascontiguousarray(block[:, self.channel - 1])
-        if len(block) >= _STEP * _FEWEST_SAMPLED:
-            sampled = block[::_STEP].T.astype(np.float64, order="C")
+        if len(block) >= _FEWEST_SAMPLED:
+            step = _STEP if len(block) >= _STEP * _FEWEST_SAMPLED else 1
+            sampled = block[::step].T.astype(np.float64, order="C")
             # A recorder's constant offset is not sound.
             sampled -= sampled.mean(1, keepdims=True)
-            self.mixed_power += np.square(sampled.sum(0)).sum()
-            self.unrelated_power += np.square(sampled).sum()
+            self.mixed_power += step * np.square(sampled.sum(0)).sum()
+            self.unrelated_power += step * np.square(sampled).sum()
         if block.shape[1] == 2:
             return block[:, 0] / 2 + block[:, 1] / 2  # Faster, and the same.
         return np.einsum("fc,c->f", block, self.weights)
 
-    def warnings(self) -> list[str]:
-        """Gives a phrase if averaging has removed most of the sound so far."""
-        if self.mixed_power < _CANCELLED_SHARE * self.unrelated_power:
-            return [
-                "its channels cancel when averaged; pick one with --channel"
-            ]
-        return []
+    @property
+    def cancels(self) -> bool:
+        """Whether averaging has removed most of the sound so far."""
+        return bool(self.mixed_power < _CANCELLED_SHARE * self.unrelated_power)

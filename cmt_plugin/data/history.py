@@ -6,11 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
-from cmt_plugin.files import read_json, write_json
+from cmt_plugin.files import digest_of, read_json, write_json
 
 _FILE = "clips.json"
+# A model folder's copy, which holds hashes and no path.
+HEARD_FILE = "heard.json"
+_HASH = re.compile(r"[0-9a-f]{20,40}")
 _STRETCH = re.compile(r"(.*) from (\d+\.\d+)", re.S)
 
 
@@ -27,12 +31,15 @@ class ClipHistory:
         The keys of those clips.
     validation_sets : list of str
         A fingerprint of each validation set, in the order of their first use.
+    is_whole : bool
+        Whether all is known of what a model to start from has heard.
     """
 
     trained: set[str] = field(default_factory=set)
     validated: set[str] = field(default_factory=set)
     tested: set[str] = field(default_factory=set)
     validation_sets: list[str] = field(default_factory=list)
+    is_whole: bool = True
 
     @classmethod
     def of_run(cls, folder: Path) -> "ClipHistory":
@@ -40,9 +47,9 @@ class ClipHistory:
         history = cls()
         if (folder / _FILE).exists():
             stored = read_json(folder / _FILE)
-            sets = stored.pop("validation_sets")
-            keys = {name: set(keys) for name, keys in stored.items()}
-            return cls(**keys, validation_sets=sets)
+            uses = "trained", "validated", "tested"
+            trained, validated, tested = (set(stored[name]) for name in uses)
+            return cls(trained, validated, tested, stored["validation_sets"])
         if (folder / "manifests/corpus.json").exists():
             history.add(Corpus.load(folder / "manifests"))
         return history
@@ -52,8 +59,36 @@ class ClipHistory:
         content = {
             name: sorted(keys) if isinstance(keys, set) else keys
             for name, keys in vars(self).items()
+            if name != "is_whole"
         }
         write_json(folder / _FILE, content)
+
+    def for_model(self) -> dict[str, Any]:
+        """What a model folder remembers, for ``inherit`` to read."""
+        return {
+            "trained": sorted(set(map(_hashed, self.trained))),
+            "validated": sorted(
+                set(map(_hashed, self.validated - self.trained))
+            ),
+            "is_whole": self.is_whole,
+        }
+
+    def inherit(self, model: Path) -> None:
+        """Adds what a model to start from was trained and chosen on."""
+        run = model.resolve().parent
+        if (model / HEARD_FILE).exists():
+            heard = read_json(model / HEARD_FILE)
+        elif model.resolve().name == "model" and (run / _FILE).exists():
+            heard = ClipHistory.of_run(run).for_model()
+            # Such a run knew nothing of a model that it had started from.
+            settings = run / "settings.json"
+            record = read_json(settings) if settings.exists() else {}
+            heard["is_whole"] = not record.get("starting from a model")
+        else:
+            heard = ClipHistory(is_whole=False).for_model()
+        self.trained.update(heard["trained"])
+        self.validated.update(heard["validated"])
+        self.is_whole = heard["is_whole"]
 
     def add(self, corpus: Corpus) -> None:
         """Records a corpus that the run is about to be trained with."""
@@ -67,21 +102,15 @@ class ClipHistory:
     def has_met(self, recording: Recording) -> bool:
         """Whether the clip was trained, validated or tested on."""
         uses = self.trained, self.validated, self.tested
-        return any(_keys([recording]) & keys for keys in uses)
+        return any(_aliases(recording) & keys for keys in uses)
 
     def has_trained_on(self, recording: Recording) -> bool:
-        """Whether the clip was trained on, and never set apart.
-
-        A copy that was set apart from the start is only noted, by preparation,
-        so that a continued run scores what an uninterrupted one would.
-        """
-        keys = _keys([recording])
-        is_apart = keys & self.validated or keys & self.tested
-        return bool(keys & self.trained) and not is_apart
+        """Whether the clip, or a copy of it, was trained on."""
+        return bool(_aliases(recording) & self.trained)
 
     def has_held_out(self, recording: Recording) -> bool:
         """Whether the clip has been a validation clip."""
-        path, keys = _key(recording.wav, recording), _keys([recording])
+        path, keys = _key(recording.wav, recording), _aliases(recording)
         if path in self.validated:
             return True
         return bool(keys & self.validated) and not keys & self.trained
@@ -94,7 +123,7 @@ class ClipHistory:
                 starts[stretch[1]].add(float(stretch[2]))
         cuts = {}
         for recording in recordings:
-            times = {t for key in _keys([recording]) for t in starts[key]}
+            times = {t for key in _aliases(recording) for t in starts[key]}
             if inside := sorted(t for t in times if t < recording.duration):
                 cuts[recording.wav] = inside
         return cuts
@@ -119,6 +148,20 @@ def _keys(recordings: Iterable[Recording]) -> set[str]:
         for identity in (_path_or_digest(recording.wav), recording.digest)
         if identity
     }
+
+
+def _aliases(recording: Recording) -> set[str]:
+    """Its keys in a run's history, and in a model's."""
+    keys = _keys([recording])
+    return keys | set(map(_hashed, keys))
+
+
+def _hashed(key: str) -> str:
+    stretch = _STRETCH.fullmatch(key)
+    identity = stretch[1] if stretch else key
+    if _HASH.fullmatch(identity):
+        return key
+    return digest_of(identity) + key[len(identity) :]
 
 
 def _path_or_digest(wav: str) -> str:

@@ -72,6 +72,8 @@ class Corpus:
         What a reader of the results should know.
     warnings : list of str
         What preparation found suspect and could not repair.
+    lowest_hertz : dict
+        For some classes, the frequency that most of their sound lies above.
     """
 
     classes: list[str]
@@ -79,6 +81,7 @@ class Corpus:
     listed: dict[str, int]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    lowest_hertz: dict[str, float] = field(default_factory=dict)
 
     @property
     def validation(self) -> list[Recording]:

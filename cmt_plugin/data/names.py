@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from enum import IntEnum
 from functools import cached_property
@@ -115,11 +115,43 @@ class NameIndex:
                 )
             if owner != name:
                 del matches[name]
+        for name in self._strays(matches) + _moved_apart(matches):
+            raise InputError(
+                f"{source}: {name} fits only {matches[name].file}, which lies "
+                "apart from the other recordings, and may be another of the "
+                "same name. If it is the right one, name it by that path, or "
+                "put its own label file in a subfolder of that name. If the "
+                "recording is missing, remove its labels."
+            )
         return matches
 
     def identity(self, file: str) -> str:
         """Gives what is the same for two paths of one recording."""
         return file
+
+    def _strays(self, matches: dict[str, Match]) -> list[str]:
+        """Bare names in a folder that gives one, or a few of its many files.
+
+        A missing recording looks just so, if another folder has a namesake.
+        """
+        by_folder = defaultdict(list)
+        for name, (_, file) in matches.items():
+            if "/" not in name:
+                by_folder[_folder(file)].append(name)
+        if len(by_folder) < 2:
+            return []
+        home = max(by_folder, key=lambda f: (len(by_folder[f]), f == ""))
+        n_home = len(by_folder.pop(home))
+        is_main = n_home >= 2 * sum(map(len, by_folder.values()))
+        n_files = Counter(map(_folder, self.by_path))
+        return [
+            name
+            for folder, names in by_folder.items()
+            if (len(names) == 1 and (n_home > 1 or home == ""))
+            or (is_main and len(names) < n_files[folder])
+            for name in names
+            if matches[name].fit == Fit.BARE_NAME
+        ]
 
     def _candidates(self, name: str, may_move: bool) -> tuple[Fit, list[str]]:
         key, is_foreign = _key(name), bool(_FROM_ELSEWHERE.match(name))
@@ -202,19 +234,22 @@ class AudioFolder(NameIndex):
         return os.path.isdir(os.path.dirname(os.path.join(self.folder, name)))
 
 
-def scattered_names(matches: dict[str, Match]) -> list[str]:
-    """Describes the bare names that were found apart from the other ones.
-
-    A file that is missing looks just so, if another folder has a namesake.
-    """
-    by_folder = defaultdict(list)
+def _moved_apart(matches: dict[str, Match]) -> list[str]:
+    """Paths found in a folder of another name, where the rest keep theirs."""
+    moves, kept = {}, set()
     for name, (fit, file) in matches.items():
-        if fit == Fit.BARE_NAME:
-            by_folder[file.rpartition("/")[0]].append(f"{name} as {file}")
-    groups = sorted(by_folder.values(), key=len)
-    if sum(map(len, groups)) == len(matches):
-        del groups[-1:]
-    return [text for group in groups for text in group]
+        ours, theirs = _folder(name).split("/"), _folder(file).split("/")
+        n_shared = len(os.path.commonprefix([ours[::-1], theirs[::-1]]))
+        move = tuple("/".join(p[: len(p) - n_shared]) for p in (ours, theirs))
+        if not n_shared and fit == Fit.END_OF_PATH:
+            moves[name] = move
+        elif n_shared and not os.path.isabs(file):
+            kept.add(move)
+    return [name for name, move in moves.items() if kept and move not in kept]
+
+
+def _folder(name: str) -> str:
+    return _key(name).rpartition("/")[0]
 
 
 def _key(name: str) -> str:

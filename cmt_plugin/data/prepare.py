@@ -25,7 +25,7 @@ from cmt_plugin.data.splits import (
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import clip_id
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.labels.classes import MAX_CLASSES, formula_warnings
+from cmt_plugin.labels.classes import MAX_CLASSES
 from cmt_plugin.labels.options import LabelOptions
 from cmt_plugin.labels.reading import NEEDS_A_NAME
 from cmt_plugin.labels.repair import present_classes
@@ -81,7 +81,7 @@ def prepare_corpus(
         recordings, probed = find_recordings(listing, cache, repairs, classes)
         recordings = _without_namesakes(recordings, listing, listings, repairs)
         # All of a table's recordings may have joined an earlier table's.
-        if listing.names or not listing.source.is_partial:
+        if listing.names or not corpus.splits[listing.split]:
             _require_clips(recordings, listing, repairs)
         probes |= probed
         corpus.splits[listing.split] += recordings
@@ -93,16 +93,16 @@ def prepare_corpus(
     corpus.classes = _training_classes(corpus, listings, repairs)
     grid = fit_grid(corpus) if fit_grid else grid
     hold_out_validation(corpus, valid_share, seed, history, grid.window_seconds)
+    history_notes += remove_trained(corpus, history, repairs)
     remove_leaks(corpus, repairs)
-    for listing in listings:
+    for listing in (each for each in listings if each.split in TRAINING_SPLITS):
         _require_clips(corpus.splits[listing.split], listing, repairs)
     corpus.warnings += checks.result_warnings(corpus)
+    corpus.warnings += [checks.UNCHECKED] * (not history.is_whole)
     corpus.notes = (
         checks.scoring_notes(corpus) + corpus.warnings + history_notes
     )
     corpus.warnings += checks.untrained_classes(corpus)
-    corpus.warnings += formula_warnings(corpus.classes)
-    corpus.warnings += (text for each in listings for text in each.warnings)
 
     for split, recordings in corpus.splits.items():
         recordings = _with_unique_ids(recordings, split)
@@ -164,7 +164,7 @@ def _training_classes(
     classes = {label for r in labelled for label in r.labels or ()}
     classes |= {e.label for r in labelled for e in r.soft or () if e.confidence}
     if not classes:
-        for listing in listings:
+        for listing in (x for x in listings if x.split in TRAINING_SPLITS):
             _require_clips(corpus.splits[listing.split], listing, repairs)
         needs_a_name = any(repair.what == NEEDS_A_NAME for repair in repairs)
         raise InputError(

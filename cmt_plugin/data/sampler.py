@@ -123,14 +123,12 @@ class BagBatchSampler(StreamBatchSampler):
         Items in each stream.
     bag_sizes : sequence of int
         Items in each of the middle stream's bags, which lie end to end.
-    largest_bag : int
-        From a larger one, so many items are drawn afresh for each batch.
     *arguments
         The rest of ``StreamBatchSampler``'s. The middle batch size counts bags.
 
     Example
     -------
-    >>> sampler = BagBatchSampler([1, 4, 1], [3, 1], 8, [1, 2, 1], 1, 0)
+    >>> sampler = BagBatchSampler([1, 4, 1], [3, 1], [1, 2, 1], 1, 0)
     >>> list(sampler)
     [[0, 4, 1, 2, 3, 5]]
     """
@@ -139,26 +137,20 @@ class BagBatchSampler(StreamBatchSampler):
         self,
         sizes: Sequence[int],
         bag_sizes: Sequence[int],
-        largest_bag: int,
         *arguments: Any,
     ) -> None:
         super().__init__([sizes[0], len(bag_sizes), sizes[2]], *arguments)
         self.edges = list(accumulate(bag_sizes, initial=sizes[0]))
-        self.largest_bag = largest_bag
 
     def __iter__(self) -> Iterator[list[int]]:
         start, stop = accumulate(self.batch_sizes[:2])
         extra = self.edges[-1] - sum(self.sizes[:2])
-        for step, batch in enumerate(super().__iter__(), self.steps_done):
-            bags = [self._bag(item, step) for item in batch[start:stop]]
+        for batch in super().__iter__():
+            bags = [self._bag(item) for item in batch[start:stop]]
             bags.sort(key=lambda bag: len(bag) > 1)
             last = [item + extra for item in batch[stop:]]
             yield [*batch[:start], *chain(*bags), *last]
 
-    def _bag(self, item: int, step: int) -> Sequence[int]:
+    def _bag(self, item: int) -> range:
         number = item - self.sizes[0]
-        bag = range(self.edges[number], self.edges[number + 1])
-        if len(bag) <= self.largest_bag:
-            return bag
-        rng = np.random.default_rng([self.seed, self.epoch, step, number])
-        return sorted(rng.choice(bag, self.largest_bag, replace=False).tolist())
+        return range(self.edges[number], self.edges[number + 1])

@@ -54,7 +54,10 @@ def score_table_writer(
         for block in scores.blocks(_SCORES_AT_ONCE // len(classes) + 1):
             edges = block.timestamps.tolist()
             rows = zip(edges, edges[1:], block.values.astype(str).tolist())
-            write_rows(file, ([*span, *row] for *span, row in rows))
+            file.writelines(
+                "\t".join([str(start), str(end), *row]) + "\n"
+                for start, end, row in rows
+            )
 
     with open_text(path) as file:
         write_rows(file, [["onset", "offset", *classes]])

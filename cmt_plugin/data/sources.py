@@ -9,28 +9,14 @@ from cmt_plugin.data.cache import AudioCache, Probe
 from cmt_plugin.data.folders import list_files
 from cmt_plugin.data.labels import read_filenames
 from cmt_plugin.data.manifest import Recording
-from cmt_plugin.data.names import AudioFolder, Fit, scattered_names
+from cmt_plugin.data.names import AudioFolder, Fit
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import clip_id, clip_to, merge_overlaps
-from cmt_plugin.labels.classes import MAX_CLASSES
 from cmt_plugin.labels.label_set import ClipLabels, LabelSet
 from cmt_plugin.labels.options import LabelOptions
 from cmt_plugin.labels.reading import LabelReader
-from cmt_plugin.labels.repair import fit_labels, repair_events, without_times
+from cmt_plugin.labels.repair import fit_labels, without_times
 from cmt_plugin.labels.track_names import by_recording
-
-__all__ = [
-    "MAX_CLASSES",
-    "Listing",
-    "Remark",
-    "Repair",
-    "Source",
-    "audio_folder_of",
-    "find_recordings",
-    "read_listing",
-    "read_listings",
-    "repair_events",
-]
 
 
 class Source(NamedTuple):
@@ -40,22 +26,22 @@ class Source(NamedTuple):
     ---------
     split : str
         "strong", "weak", "unlabeled", "valid" or "test".
-    folder : pathlib.Path
-        The audio.
+    folder : pathlib.Path or None
+        The audio. With None, it is beside the labels.
     table : pathlib.Path, optional
         A label file, or a folder of them. Without one, every audio file in the
         folder is an unlabelled clip.
     names_identify : bool
         Whether a name means the same clip in every such source.
-    is_partial : bool
-        Whether the classes that the table does not name are unknown in it.
+    more_tables : tuple of pathlib.Path
+        Further label files or folders that were given with ``table``.
     """
 
     split: str
-    folder: Path
+    folder: Path | None
     table: Path | None = None
     names_identify: bool = False
-    is_partial: bool = False
+    more_tables: tuple[Path, ...] = ()
 
 
 class Repair(NamedTuple):
@@ -88,8 +74,6 @@ class Listing:
         The real path of each name that has audio.
     repairs : list of Repair
         What reading and matching changed or left out.
-    warnings : list of str
-        What the user should check.
     """
 
     source: Source
@@ -98,7 +82,6 @@ class Listing:
     is_weak: bool = False
     files: dict[str, str] = field(default_factory=dict)
     repairs: list[Repair] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
     @property
     def split(self) -> str:
@@ -132,8 +115,10 @@ def read_listings(
     listings : list of Listing
     """
     reader = LabelReader(options)
-    listings = [read_listing(source, reader) for source in sources]
+    groups = [_read_source(source, reader) for source in sources]
+    listings = [listing for group in groups for listing in group]
     reader.check_flags()
+    reader.check_spelling()
     tests = [listing for listing in listings if listing.split == "test"]
     if len({listing.is_weak for listing in tests}) > 1:
         raise InputError(
@@ -141,7 +126,7 @@ def read_listings(
             "some test labels have times and some do not. Give one kind."
         )
     known: dict[tuple[str, str], ClipLabels] = {}
-    for listing in (each for each in listings if each.source.is_partial):
+    for listing in (each for some in groups if len(some) > 1 for each in some):
         for name, path in list(listing.files.items()):
             labels = listing.labels[name]
             first = known.setdefault((listing.split, path), labels)
@@ -152,12 +137,34 @@ def read_listings(
     return listings
 
 
-def read_listing(source: Source, reader: LabelReader | None = None) -> Listing:
-    """Reads a source's names and labels, and finds the audio for each."""
-    listing, labels = Listing(source), LabelSet()
-    if source.table and source.split != "unlabeled":
-        labels = _read_labels(source, source.table, reader or LabelReader())
-        listing.is_weak = labels.is_weak or source.split == "weak"
+def _read_source(source: Source, reader: LabelReader) -> list[Listing]:
+    if source.table is None or source.split == "unlabeled":
+        return [_listing(source, LabelSet())]
+    tables = [source.table, *source.more_tables]
+    parts = reader.read_all(tables, as_weak=source.split == "weak")
+    for table, labels in parts:
+        if labels.is_weak and source.split == "strong":
+            raise InputError(
+                f"{table}: these labels have no onset and offset. Give them as "
+                "--weak_tsv, or name their times with --columns."
+            )
+    return [
+        _listing(
+            source._replace(
+                folder=source.folder or audio_folder_of(table),
+                table=table,
+                more_tables=(),
+            ),
+            labels,
+        )
+        for table, labels in parts
+    ]
+
+
+def _listing(source: Source, labels: LabelSet) -> Listing:
+    """Finds the audio for each of a source's names."""
+    assert source.folder is not None
+    listing = Listing(source, is_weak=labels.is_weak or source.split == "weak")
     strays: dict[str, str] = {}
     folder = AudioFolder(source.folder, strays.__setitem__)
     if source.table is None:
@@ -237,18 +244,6 @@ def find_recordings(
     return recordings, probes
 
 
-def _read_labels(source: Source, table: Path, reader: LabelReader) -> LabelSet:
-    labels = reader.read(
-        table, as_weak=source.split == "weak", is_partial=source.is_partial
-    )
-    if labels.is_weak and source.split == "strong":
-        raise InputError(
-            f"{table}: these labels have no onset and offset. Give them as "
-            "--weak_tsv, or name their times with --columns."
-        )
-    return labels
-
-
 def _match(
     listing: Listing, folder: AudioFolder, fixed: Collection[str]
 ) -> None:
@@ -265,12 +260,6 @@ def _match(
             listing.repairs.append(
                 Repair(listing.split, what, f"{name} as {file}")
             )
-    if scattered := scattered_names(matches):
-        listing.warnings.append(
-            f"{listing.source.table}: {len(scattered)} names were found in "
-            "another folder than the rest. Check that they are not namesakes "
-            f"of missing files: {first_few(scattered)}."
-        )
 
 
 def _labelled(

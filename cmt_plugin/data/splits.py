@@ -25,27 +25,24 @@ class Overlaps:
     Arguments
     ---------
     recordings : iterable of Recording
-        The others.
-    field : str
-        "wav" to compare files by their path, or "digest" by their samples.
+        The others. Files are known by their samples, so copies count too.
     """
 
-    def __init__(self, recordings: Iterable[Recording], field: str) -> None:
-        self.field = field
+    def __init__(self, recordings: Iterable[Recording]) -> None:
         self.spans = defaultdict(set)
         for r in recordings:
-            self.spans[getattr(r, field)].add((r.start, r.start + r.duration))
+            self.spans[r.digest].add((r.start, r.start + r.duration))
 
     def __contains__(self, r: Recording) -> bool:
         return any(
             round(min(end, r.start + r.duration) - max(start, r.start), 6) > 0
-            for start, end in self.spans.get(getattr(r, self.field), ())
+            for start, end in self.spans.get(r.digest, ())
         )
 
 
 def remove_leaks(corpus: Corpus, repairs: list[Repair]) -> None:
     """Leaves out training clips whose audio is validated or tested on."""
-    kept_apart = Overlaps(corpus.validation + corpus.splits["test"], "wav")
+    kept_apart = Overlaps(corpus.validation + corpus.splits["test"])
     for split in TRAINING_SPLITS:
         recordings = corpus.splits[split]
         repairs += (leak(split, r) for r in recordings if r in kept_apart)
@@ -57,12 +54,14 @@ def remove_trained(
 ) -> list[str]:
     """Leaves out validation and test clips that the run has trained on.
 
+    So are test clips on which the model is chosen, or an earlier one was.
+
     Arguments
     ---------
     corpus : Corpus
         Its splits are changed in place.
     history : ClipHistory
-        What the run has trained on.
+        What the run, and any model that it started from, has heard.
     repairs : list of Repair
         One is added for each clip that is left out.
 
@@ -79,8 +78,9 @@ def remove_trained(
             continue
         if len(seen) == len(recordings):
             raise InputError(
-                f"This run has trained on every {split} clip, so none can be "
-                f"scored as unseen: {first_few(seen)}."
+                "This run, or the model that it started from, has trained on "
+                f"every {split} clip, so none can be scored as unseen: "
+                f"{first_few(seen)}. Give other recordings."
             )
         corpus.splits[split] = [
             r for r in recordings if not history.has_trained_on(r)
@@ -90,6 +90,19 @@ def remove_trained(
         notes.append(
             f"Left out {len(seen)} {split} clips that this run has trained "
             f"on: {first_few(seen)}."
+        )
+    chosen_on, unseen, seen = Overlaps(corpus.validation), [], []
+    for r in corpus.splits["test"]:
+        if r in chosen_on or history.has_held_out(r):
+            seen.append(r.id)
+        else:
+            unseen.append(r)
+    corpus.splits["test"] = unseen
+    repairs += (Repair("test", "left out: a validation clip", n) for n in seen)
+    if seen:
+        notes.append(
+            f"Left out {len(seen)} test clips that are validation clips too: "
+            f"{first_few(seen)}."
         )
     return notes
 
@@ -129,19 +142,20 @@ def hold_out_validation(
     if not corpus.splits["valid"]:
         _hold_out_stretches(corpus, history.cuts(corpus.splits["strong"]))
     for source, to in ("strong", "valid"), ("weak", "valid_weak"):
-        held = {r.wav for r in corpus.splits[source] if history.has_held_out(r)}
+        spare = _spare(corpus, source)
+        held = {r.digest for r in spare if history.has_held_out(r)}
         if held and not corpus.splits[to]:
             _move(corpus, source, to, held)
     if history.trained and corpus.validation:
         return
 
     if not corpus.validation:
-        held = _draw(corpus.splits["strong"], share, seed, history)
+        held = _draw(_spare(corpus, "strong"), share, seed, history)
         _move(corpus, "strong", "valid", held)
     n_weak = share * len(corpus.splits["weak"])
     enough = n_weak >= _MIN_WEAK_PER_CLASS * len(corpus.classes)
     if not corpus.splits["valid_weak"] and (enough or not corpus.validation):
-        held = _draw(corpus.splits["weak"], share, seed, history)
+        held = _draw(_spare(corpus, "weak"), share, seed, history)
         _move(corpus, "weak", "valid_weak", held)
     if not corpus.validation:
         cuts = {
@@ -155,16 +169,26 @@ def hold_out_validation(
             "No labelled recording can be spared for validation, and none has "
             "two windows or more with events of the same classes. Give "
             "--valid_tsv, or label more audio."
-            + " This run has trained on the present ones."
+            + " The model has trained on the present ones."
             * bool(history.trained)
             + "".join(f"\n{warning}" for warning in corpus.warnings)
         )
 
 
+def _spare(corpus: Corpus, split: str) -> list[Recording]:
+    """One of each set of copies in a split, unless it is held out already."""
+    taken = {r.digest for r in corpus.validation}
+    firsts: dict[str, Recording] = {}
+    for recording in corpus.splits[split]:
+        if recording.digest not in taken:
+            firsts.setdefault(recording.digest, recording)
+    return list(firsts.values())
+
+
 def _draw(
     recordings: list[Recording], share: float, seed: int, history: ClipHistory
 ) -> set[str]:
-    """The files of a seeded share of the recordings not yet trained on."""
+    """The digests of a seeded share of the recordings not yet trained on."""
     # Marks are no fair sample, and adding some must not change the draw.
     recordings = [r for r in recordings if not r.marked]
     wanted = max(round(share * len(recordings)), share > 0)
@@ -178,7 +202,7 @@ def _draw(
             continue
         # The first must have something to score, and each class must stay.
         if (held or labels) and all(left[label] > 1 for label in labels):
-            held.add(recording.wav)
+            held.add(recording.digest)
             left.subtract(labels)
     return held
 
@@ -203,8 +227,10 @@ def _hold_out_stretches(
 
 
 def _move(corpus: Corpus, source: str, to: str, held: set[str]) -> None:
-    recordings = corpus.splits[source]
-    corpus.splits[to] = [r for r in recordings if r.wav in held]
-    corpus.splits[source] = [r for r in recordings if r.wav not in held]
-    corpus.listed[to] = len(held)
-    corpus.listed[source] -= len(held)
+    """Copies of what moves stay behind, for ``remove_leaks`` to name."""
+    moved = [r for r in _spare(corpus, source) if r.digest in held]
+    corpus.splits[to], files = moved, {r.wav for r in moved}
+    rest = [r for r in corpus.splits[source] if r.wav not in files]
+    corpus.splits[source] = rest
+    corpus.listed[to] = len(moved)
+    corpus.listed[source] -= len(moved)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cmt_plugin.data.numbers import NumberReader
 from cmt_plugin.errors import InputError
+from cmt_plugin.text import inert_cell, original_cell
 
 MAX_TABLE_BYTES = 2**28
 MAX_TITLE_LINES = 50
@@ -253,7 +254,7 @@ def bare_cell(text: str) -> str:
         )
     if _QUOTED.fullmatch(text):
         return '"' + text.replace('"', '""') + '"'
-    return text
+    return inert_cell(text)
 
 
 def _bare_rows(
@@ -295,4 +296,6 @@ def _trim(untrimmed: Iterable[str]) -> list[str]:
     cells = list(map(str.strip, untrimmed))
     while cells and not cells[-1]:
         cells.pop()
+    if "'" in "".join(cells):
+        return list(map(original_cell, cells))
     return cells

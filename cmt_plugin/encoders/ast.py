@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from cmt_plugin.encoders.filterbank import KaldiFilterbank
 from cmt_plugin.encoders.transformer import (
+    hub_name,
     layer_weights,
     layers_to_keep,
     load_pretrained,
@@ -33,6 +34,8 @@ class ASTEncoder(nn.Module):
         The distances between patches.
     eps : float
         Of the layer norms.
+    mean, deviation : float
+        Of the filterbank, on the audio that it was trained on.
 
     Example
     -------
@@ -53,6 +56,8 @@ class ASTEncoder(nn.Module):
         frequency_stride: int = 10,
         time_stride: int = 10,
         eps: float = 1e-12,
+        mean: float = _MEAN,
+        deviation: float = _DEVIATION,
     ) -> None:
         super().__init__()
         self.architecture = {
@@ -65,8 +70,10 @@ class ASTEncoder(nn.Module):
             "frequency_stride": frequency_stride,
             "time_stride": time_stride,
             "eps": eps,
+            "mean": mean,
+            "deviation": deviation,
         }
-        self.n_columns = n_columns
+        self.n_columns, self.mean, self.deviation = n_columns, mean, deviation
         self.filterbank = KaldiFilterbank(n_mels, window_power=1)
         self.longest_seconds = n_columns / 100
         self.step_seconds = time_stride / 100
@@ -110,6 +117,7 @@ class ASTEncoder(nn.Module):
             config.frequency_stride,
             config.time_stride,
             config.layer_norm_eps,
+            *_statistics(source),
         )
         start = theirs.embeddings
         ours.stem.load_state_dict(
@@ -138,10 +146,23 @@ class ASTEncoder(nn.Module):
         banks = self.filterbank(wavs)
         missing = self.n_columns - banks.shape[1]
         banks = nn.functional.pad(banks, (0, 0, 0, missing))
-        banks = (banks - _MEAN) / (2 * _DEVIATION)
+        banks = (banks - self.mean) / (2 * self.deviation)
         patches = self.stem(banks.mT[:, None])  # [B, width, bands, columns]
-        summaries = self.summary_tokens.expand(len(wavs), -1, -1)
+        summaries = self.summary_tokens.expand(wavs.shape[0], -1, -1)
         x = torch.cat([summaries, patches.flatten(2).mT], 1) + self.positions
         for layer in self.layers:
             x = layer(x)
         return self.norm(x[:, 2:]).unflatten(1, patches.shape[2:]).mean(1)
+
+
+def _statistics(source: str | Path) -> tuple[float, float]:
+    """The mean and the deviation that a checkpoint states, or AudioSet's."""
+    from transformers import ASTFeatureExtractor
+
+    folder = Path(source)
+    if folder.is_dir() and not (folder / "preprocessor_config.json").exists():
+        return _MEAN, _DEVIATION
+    stated, _ = ASTFeatureExtractor.get_feature_extractor_dict(hub_name(source))
+    if not stated.get("do_normalize", True):
+        return 0.0, 0.5
+    return stated.get("mean", _MEAN), stated.get("std", _DEVIATION)

@@ -134,7 +134,7 @@ class FramedEncoder(nn.Module):
         steps = self.encoder(wavs)
         if not isinstance(steps, Tensor):
             raise InputError(f"it returned a {type(steps).__name__}.")
-        if steps.dim() not in (3, 4) or len(steps) != len(wavs):
+        if steps.dim() not in (3, 4) or steps.shape[0] != wavs.shape[0]:
             raise InputError(f"it returned {list(steps.shape)} for one clip.")
         return steps if steps.dim() == 4 else steps[:, :, None]
 

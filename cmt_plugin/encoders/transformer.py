@@ -3,7 +3,7 @@
 A model folder then needs neither that package nor its names for weights.
 """
 
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import torch
@@ -92,7 +92,7 @@ def load_pretrained(source: str | Path, kind: str, **changes: Any) -> Any:
     except ImportError as error:
         raise InputError(
             "it needs the transformers package. Install it with: pip install "
-            "'transformers>=5.27,<6'"
+            "'transformers>=5.20,<6'"
         ) from error
     verbosity = transformers.logging.get_verbosity()
     # It would list the weights that we leave out on purpose.
@@ -100,14 +100,14 @@ def load_pretrained(source: str | Path, kind: str, **changes: Any) -> Any:
     try:
         if Path(source).is_file():
             raise InputError(f"{source} is a file. Give the folder it is in.")
-        config = transformers.AutoConfig.from_pretrained(str(source))
+        config = transformers.AutoConfig.from_pretrained(hub_name(source))
         if config.model_type != kind:
             raise InputError(
                 f"{source} holds a {config.model_type} model, not {kind}."
             )
         config.update(changes)
         model, report = transformers.AutoModel.from_pretrained(
-            str(source),
+            hub_name(source),
             config=config,
             dtype=torch.float32,
             output_loading_info=True,
@@ -128,6 +128,11 @@ def load_pretrained(source: str | Path, kind: str, **changes: Any) -> Any:
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{source} lacks weights: {first_few(missing)}.")
     return model
+
+
+def hub_name(source: str | PurePath) -> str:
+    """Gives forward slashes, which a name on the hub has even on Windows."""
+    return source.as_posix() if isinstance(source, PurePath) else source
 
 
 def layers_to_keep(wanted: int | None, default: int, available: int) -> int:

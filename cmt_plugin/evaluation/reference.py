@@ -6,10 +6,9 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from cmt_plugin.data.names import Fit, NameIndex, scattered_names
+from cmt_plugin.data.names import Fit, NameIndex
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event, clip_id
-from cmt_plugin.labels.classes import spelling_warnings
 from cmt_plugin.labels.durations import read_durations
 from cmt_plugin.labels.label_set import ClipLabels, LabelSet
 from cmt_plugin.labels.reading import LabelReader
@@ -26,7 +25,7 @@ class Reference:
     Arguments
     ---------
     paths : sequence of pathlib.Path
-        Label files or folders. Of several, each covers only its own classes.
+        Label files or folders.
     reader : LabelReader
         It holds the user's flags.
     recordings : container of str
@@ -51,8 +50,7 @@ class Reference:
         self.names: dict[str, str] = {}
         self.written_names: set[str] = set()
         self.notes: list[str] = []
-        for path in paths:
-            labels = reader.read(path, is_partial=len(paths) > 1)
+        for path, labels in reader.read_all(paths):
             named = timed_clips(labels, path, recordings)
             for clip, name in by_clip({n: n for n in named}, path).items():
                 self.names.setdefault(clip, name)
@@ -60,14 +58,13 @@ class Reference:
                     self.clips[clip].extend(named[name])
             self.written_names.update(labels.clips)
             self.notes += labels.sentences()
-        self.notes += spelling_warnings(present_classes(self.clips.values()))
 
     def match(self, names: Collection[str], source: Path) -> dict[str, str]:
         """Gives each clip the one of these names that training would."""
         index = NameIndex(names, source)
         ours = self.names.values()
         matches = index.match_all(ours, self.place, self.written_names)
-        doubtful = scattered_names(matches) + [
+        doubtful = [
             f"{name} as {file}"
             for name, (fit, file) in matches.items()
             if fit == Fit.END_OF_PATH

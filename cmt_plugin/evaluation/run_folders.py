@@ -184,10 +184,17 @@ def _settings(folder: Path, corpus: str) -> dict[str, Any]:
     settings = read_json(folder / "settings.json")
     # With a held-out validation set, this follows from the seed.
     settings.pop(DIGEST_SETTING, None)
+    for marker in "own code", "run options":
+        settings.pop(marker, None)
     # This loader builds nothing, and reads every value as text.
     text = (folder / "hyperparams.yaml").read_bytes()
     written = yaml.load(text, yaml.BaseLoader)
     settings |= {name: written.get(name) for name in _UNBOUND}
+    # A model to start from is known by its weights, or else by its path.
+    for name in "init_from", "encoder_source":
+        path = written.get(name)
+        path = path[0] if isinstance(path, list) else path
+        settings.setdefault(name, None if path in ("", "null") else path)
     clips: dict[str, list] = {TRAINING_DATA: [], TEST_DATA: []}
     for split in SPLITS:
         entries = read_json(folder / f"manifests/{split}.json").values()

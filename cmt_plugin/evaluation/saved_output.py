@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,13 +15,14 @@ from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.metrics import PER_EMPTY_HOUR, Evaluation, evaluate
 from cmt_plugin.evaluation.reference import (
+    EventsByClip,
     Reference,
     by_clip,
     fit_all,
     timed_clips,
 )
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
-from cmt_plugin.events import clip_id
+from cmt_plugin.events import MAX_HOURS, MAX_SECONDS, clip_id
 from cmt_plugin.files import require_finished
 from cmt_plugin.labels.classes import new_name
 from cmt_plugin.labels.label_set import NO_CLASS, ClipLabels
@@ -39,6 +41,7 @@ _OF_DECISIONS = [
     "segment_f1",
 ]
 _OF_TIMED_DECISIONS = [*_OF_DECISIONS, "false_alarms_per_hour", PER_EMPTY_HOUR]
+_MOST_SEGMENTS = 20_000_000
 
 
 def evaluate_score_folder(
@@ -77,22 +80,31 @@ def evaluate_score_folder(
     names = reference.match(tables, folder)
     notes = _unscored(tables, names, reference, folder)
     if missing := sorted(reference.clips.keys() - names.keys()):
-        notes.append(
-            f"Left out {len(missing)} of the {len(reference.clips)} reference "
-            "clips, which have no score table, so the figures do not compare "
-            f"with those for the whole set: {first_few(missing)}."
+        raise InputError(
+            f"{folder}: {len(missing)} of the {len(reference.clips)} clips in "
+            f"{reference.place} have no score table: {first_few(missing)}. "
+            "Score them too, or give a reference without them, such as a "
+            "run's scores/reference.tsv."
         )
     clips = sorted(names)
     classes, scores = _read_scores({c: tables[names[c]] for c in clips})
     classes = _as_in_reference(classes, reader.found_classes)
     reader.found_classes.update(classes)
     reader.check_flags()
+    reader.check_spelling()
     classes, scores = _renamed(classes, scores, reader.options)
     durations = {clip: scores[clip].timestamps[-1] for clip in clips}
     if durations_table:
         durations = reference.durations(durations_table, clips)
     truth, unknown = reference.fitted(durations)
     total = sum(durations.values())
+    _require_lengths(
+        {
+            folder: {clip: scores[clip].timestamps[-1] for clip in clips},
+            durations_table or folder: durations,
+        },
+        settings,
+    )
     result = evaluate(
         scores,
         classes,
@@ -137,6 +149,7 @@ def evaluate_event_list(
     known = NameIndex(output.clips, table)
     reference = Reference(_as_list(reference_table), reader, known)
     reader.check_flags()
+    reader.check_spelling()
     known = NameIndex(reference.names.values(), table)
     listed = timed_clips(output, table, known)
     by_clip(listed, table)
@@ -157,6 +170,11 @@ def evaluate_event_list(
 
     found = {c: listed[names[c]] if c in names else ClipLabels() for c in truth}
     detected, _ = fit_all(found, {}, "detections", notes)
+    ends = {reference.place: _ends(truth), table: _ends(detected)}
+    _require_lengths(
+        ends | ({durations_table: durations} if durations_table else {}),
+        settings,
+    )
     classes = sorted({e.label for clip in detected.values() for e in clip})
     scores = {c: Scores.from_events(e, classes) for c, e in detected.items()}
     if durations_table:
@@ -175,6 +193,32 @@ def evaluate_event_list(
         *reference.notes,
     ]
     return result
+
+
+def _ends(events: EventsByClip) -> dict[str, float]:
+    return {
+        clip: max((event.offset for event in some), default=0.0)
+        for clip, some in events.items()
+    }
+
+
+def _require_lengths(
+    by_source: Mapping[Any, Mapping[str, float]], settings: ScoringSettings
+) -> None:
+    """Refuses times that no recording has, whose segments would fill memory."""
+    for source, seconds in by_source.items():
+        for clip in (c for c, end in seconds.items() if end > MAX_SECONDS):
+            raise InputError(
+                f"{source}: {clip} has a time of {seconds[clip]:,.0f} s, and "
+                f"the limit is {MAX_HOURS} hours. Times count in seconds from "
+                "the recording's start."
+            )
+        if sum(seconds.values()) > _MOST_SEGMENTS * settings.segment_seconds:
+            raise InputError(
+                f"{source}: its clips hold over {_MOST_SEGMENTS:,} segments, "
+                "which is the limit. Check that its times are in seconds, or "
+                "raise --segment_seconds."
+            )
 
 
 def _as_list(paths: Path | Sequence[Path]) -> list[Path]:

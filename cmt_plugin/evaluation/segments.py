@@ -15,7 +15,7 @@ _ROUNDING_SECONDS = 5e-7
 
 
 class SegmentScorer:
-    """Scores each segment by its highest frame.
+    """Scores each segment by its highest frame, and for mpAUC by their mean.
 
     A segment is positive if an event touches it. A negative one is left out
     if the class is unknown in any part of it.
@@ -36,7 +36,8 @@ class SegmentScorer:
         curves: Mapping[str, np.ndarray],
         seconds: float | None = None,
     ) -> None:
-        onsets, offsets = timeline.segments(seconds).T
+        self.edges, self.spans = timeline.edges, timeline.segments(seconds)
+        onsets, offsets = self.spans.T
         onsets = onsets + _ROUNDING_SECONDS
         offsets = offsets - _ROUNDING_SECONDS
         first = timeline.edges.searchsorted(onsets) - 1
@@ -46,11 +47,12 @@ class SegmentScorer:
             """In each segment. The last may end where the values do."""
             return np.maximum.reduceat(np.r_[values, values[-1]], frames)[::2]
 
-        self.segments = {}
+        self.curves, self.counted, self.segments = curves, {}, {}
         for label, curve in curves.items():
             begins, ends = timeline.events[label].T
             positive = begins.searchsorted(offsets) > ends.searchsorted(onsets)
             counts = positive | ~highest(~timeline.known_frames(label))
+            self.counted[label] = counts
             self.segments[label] = highest(curve)[counts], positive[counts]
 
     def f1(self) -> Metric:
@@ -67,14 +69,32 @@ class SegmentScorer:
 
     def mpauc(self) -> Metric:
         """The mean height of the ROC up to a false positive rate of 0.1."""
-        return Metric.mean_of(
-            {
-                label: segment_based.auroc(
-                    **_arguments(*both), max_fpr=MAX_FALSE_POSITIVE_RATE
-                )[0][""]
-                for label, both in self._with_both_kinds().items()
-            }
-        )
+        cuts = np.union1d(self.edges, self.spans.ravel())
+        frames = self.edges.searchsorted(cuts[:-1], side="right") - 1
+        frames = frames.clip(max=len(self.edges) - 2)
+        pieces, widths = cuts.searchsorted(self.spans.ravel()), np.diff(cuts)
+
+        def total(values: np.ndarray) -> np.ndarray:
+            """Each segment's integral over time."""
+            return np.add.reduceat(np.r_[values * widths, 0], pieces)[::2]
+
+        areas = {}
+        for label, (_, positive) in self._with_both_kinds().items():
+            curve = self.curves[label][frames]
+            is_scored = curve > -np.inf
+            seconds = total(is_scored)
+            means = np.divide(
+                total(np.where(is_scored, curve, 0)),
+                seconds,
+                out=np.full_like(seconds, -np.inf),
+                where=seconds > _ROUNDING_SECONDS,
+            )
+            # In single precision, equal scores have equal means.
+            scores = means[self.counted[label]].astype(np.float32)
+            areas[label] = segment_based.auroc(
+                **_arguments(scores, positive), max_fpr=MAX_FALSE_POSITIVE_RATE
+            )[0][""]
+        return Metric.mean_of(areas)
 
     def average_precision(self) -> Metric:
         """How well each class's scores put its positive segments first."""

@@ -15,6 +15,7 @@ from cmt_plugin.data.audio import AudioWarning, measure_duration
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.events import Event
+from cmt_plugin.inference import band
 from cmt_plugin.inference.fetching import fetched_model
 from cmt_plugin.inference.model_folder import CODE_FOLDER, whole_model
 from cmt_plugin.inference.scanning import BATCH_SIZE, Scanned, Scanner
@@ -66,7 +67,7 @@ class SoundEventDetector(Pretrained):
         Arguments
         ---------
         source : str or pathlib.Path
-            The folder, or a name on the Hugging Face hub.
+            The folder. For a model on the Hugging Face hub, "hf://USER/NAME".
         hparams_file : str
             The name of its YAML file.
         **kwargs : dict
@@ -101,6 +102,12 @@ class SoundEventDetector(Pretrained):
     def sample_rate(self) -> int:
         """The rate that waveforms in a batch must have."""
         return self.hparams.grid.sample_rate
+
+    @property
+    def lowest_hertz(self) -> dict[str, float]:
+        """For each class, a frequency that audio must reach to hold it."""
+        measured = getattr(self.hparams, "lowest_hertz", None)
+        return band.lowest_hertz(self.model, measured)
 
     def detect_file(
         self,
@@ -237,8 +244,8 @@ class SoundEventDetector(Pretrained):
             One for each path, in order. Iterating it gives blocks of
             ``Scores``, or raises ``AudioError`` for that file alone.
         """
-        rate = self.sample_rate
-        sources = (FileSource(Path(path), rate, channel) for path in paths)
+        rate, hertz = self.sample_rate, self.lowest_hertz
+        sources = (FileSource(Path(p), rate, channel, hertz) for p in paths)
         return self.scanner(filters).scan(sources)
 
     def stream(
@@ -258,7 +265,10 @@ class SoundEventDetector(Pretrained):
         stream : EventStream
         """
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return EventStream(self.scanner(), self.classes, threshold, rate)
+        stream = EventStream(self.scanner(), self.classes, threshold, rate)
+        if problem := band.rate_problem(rate, self.lowest_hertz):
+            raise InputError(f"The stream: {problem}.")
+        return stream
 
     def scanner(
         self,

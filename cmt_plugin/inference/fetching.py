@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from speechbrain.utils.fetching import fetch
+from speechbrain.utils.fetching import FetchFrom, FetchSource, fetch
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import keep_aside
@@ -19,7 +19,8 @@ from cmt_plugin.inference.model_folder import (
 )
 
 _URL = re.compile(r"https?://.+")
-_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+# A slip in "run/model" must not fetch, and run, a stranger's model.
+_HUB = "hf://"
 _FETCH_OPTIONS = {"savedir", "local_strategy", "fetch_config"}
 # In a savedir, this file names the source of what is there.
 _ORIGIN = ".source"
@@ -58,7 +59,7 @@ def fetched_model(
     Arguments
     ---------
     source : str, pathlib.Path or FetchSource
-        A folder, a name on the Hugging Face Hub, or a URL.
+        A folder, a URL, or "hf://" and a name on the Hugging Face Hub.
     description : str
         The name of its YAML file.
     options : dict
@@ -68,7 +69,12 @@ def fetched_model(
     ------
     fetched : Fetched
     """
-    is_local = _is_local(source)
+    named = source
+    if isinstance(source, str) and source.startswith(_HUB):
+        source = FetchSource(FetchFrom.HUGGING_FACE, source.removeprefix(_HUB))
+    is_local = isinstance(source, str | Path) and not _URL.fullmatch(
+        str(source)
+    )
     savedir = Path(options["savedir"]) if options.get("savedir") else None
     if is_local:
         require_files(Path(source), description)
@@ -94,8 +100,8 @@ def fetched_model(
         if is_local:
             raise
         raise InputError(
-            f"{source}: no such folder, nor could a model be fetched from "
-            f"there ({str(error).partition(chr(10))[0]})"
+            f"{named}: could not fetch a model from there "
+            f"({str(error).partition(chr(10))[0]})"
         ) from error
     code = check_format(path)
     digest = hashlib.sha256(path.read_bytes())
@@ -106,15 +112,6 @@ def fetched_model(
     yield Fetched(source, options, path.parent, code, digest.hexdigest())
     if stale:
         (stale / _ORIGIN).write_text(origin, "ascii")
-
-
-def _is_local(source: Any) -> bool:
-    if not isinstance(source, str):
-        return isinstance(source, Path)
-    if _HUB_NAME.fullmatch(source):
-        # A slip in "run/model" must not fetch, and run, a stranger's model.
-        return Path(source).parent.is_dir()
-    return not _URL.fullmatch(source)
 
 
 def _make_room(path: Path, is_copy: bool) -> None:

@@ -12,7 +12,6 @@ from tqdm import tqdm
 
 from cmt_plugin.archive.ledger import Basis, Ledger
 from cmt_plugin.archive.listing import ListedFile, Shard, find_recordings
-from cmt_plugin.archive.messages import Failures, say, warn
 from cmt_plugin.archive.outputs import EventOutput
 from cmt_plugin.archive.progress import (
     Progress,
@@ -22,10 +21,11 @@ from cmt_plugin.archive.progress import (
 from cmt_plugin.archive.worker import Task, Worker
 from cmt_plugin.devices import choose_device
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.files import mark_unfinished, open_text
+from cmt_plugin.files import keep_aside, mark_unfinished, open_text, output_text
 from cmt_plugin.inference.detector import SoundEventDetector
 from cmt_plugin.inference.scanning import BATCH_SIZE
 from cmt_plugin.labels.label_set import NamedEvents
+from cmt_plugin.messages import Failures, say, warn
 from cmt_plugin.scores import Threshold, class_thresholds, require_classes
 from cmt_plugin.semisup.processes import (
     merge_over_processes,
@@ -108,7 +108,7 @@ class DetectionJob:
         Arguments
         ---------
         form : str
-            "tsv", "json", "audacity" or "raven".
+            "tsv", "csv", "json", "audacity" or "raven".
         output : pathlib.Path, optional
             A file or a folder; by default, standard output.
         with_scores : bool
@@ -118,6 +118,7 @@ class DetectionJob:
         worker.failures = Failures()
         is_one = len(self.inputs) == 1 and not os.path.isdir(self.inputs[0])
         events = EventOutput(form, output, is_one, with_scores, worker.rate / 2)
+        on_main_process(self._list_files, events)
         with ExitStack() as stack:
             folder = on_main_process(self._take_folder, events, stack)
             if not folder.is_dir():
@@ -138,20 +139,38 @@ class DetectionJob:
                 return
             worker.failures.names = sum((f.names for f in failed.values()), [])
             progress.gather()
-            if not is_live:
-                self._write_events(events, progress)
+            failures = set(worker.failures.names)
+            done = [file for file in self.files if file.name not in failures]
+            # An empty table must not take the place of the last result.
+            if done or not failures:
+                if not is_live:
+                    self._write_events(done, events, progress)
+                self._set_aside_leftovers(events, progress)
             for mark in marks:
                 mark.unlink(missing_ok=True)
-            self._warn_of_leftovers(events, progress)
-        worker.failures.raise_if_any()
+        worker.failures.raise_if_any(has_written=bool(done))
+
+    def _list_files(self, events: EventOutput) -> None:
+        found = find_recordings(self.inputs, self.worker.failures)
+        self.files = list(filter(self.shard.holds, found))
+        empty = set(self.worker.failures.names)
+        mistyped = [
+            str(given)
+            for given in self.inputs
+            if str(given) in empty or not os.path.exists(given)
+        ]
+        if mistyped and events.has_earlier_table:
+            raise InputError(
+                f"Found no audio at {first_few(mistyped)}, so {events.path} is "
+                "left as it was. Correct that name, or leave it out."
+            )
 
     def _take_folder(self, events: EventOutput, stack: ExitStack) -> Path:
         """Progress lies with the first of the outputs that stays on disk."""
-        name = f".progress{self.shard}"
         if events.path and not (events.is_stream or events.is_folder):
-            folder = events.path.with_name(f".{events.path.name[:50]}{name}")
+            folder = events.path.with_name(f".{events.path.name[:50]}.progress")
         elif homes := self._folders(events):
-            folder = homes[0] / name
+            folder = homes[0] / f".progress{self.shard}"
         else:
             return Path(stack.enter_context(TemporaryDirectory()))
         stack.callback(lock_progress(folder).release)
@@ -166,8 +185,7 @@ class DetectionJob:
         """Gives each process what it has still to do, and marks the folders."""
         worker, n_outdated = self.worker, 0
         progress.gather()
-        found = find_recordings(self.inputs, worker.failures)
-        self.files = list(filter(self.shard.holds, found))
+        self._require_own_table(events, progress)
         pending: list[list[Task]] = [[] for _ in range(process_count())]
         for rank, tasks in enumerate(pending):
             row = None
@@ -191,6 +209,20 @@ class DetectionJob:
         ]
         return pending, marks
 
+    def _require_own_table(
+        self, events: EventOutput, progress: Progress
+    ) -> None:
+        """A shard must not replace the table of another, or of all files."""
+        if self.shard.total == 1 or not events.has_earlier_table:
+            return
+        assert events.path is not None
+        basis, _ = progress.earlier.output(events.path)
+        if basis and basis.stamp != str(self.shard):
+            raise InputError(
+                f"{events.path} holds the events of other files than this "
+                "shard's. Give each --shard an --output of its own."
+            )
+
     def _work(
         self,
         own: Sequence[Task],
@@ -204,7 +236,7 @@ class DetectionJob:
                 if live:
                     files = {task.file for task in own}
                     clips = self._as_they_come(files, steps, progress)
-                    with _opened_stream(live.path) as stream:
+                    with output_text(live.path) as stream:
                         live.write(stream, clips)
                 for _ in steps:
                     pass
@@ -227,16 +259,15 @@ class DetectionJob:
                 with hide_bar():
                     yield from _stored([file], progress.own)
 
-    def _write_events(self, events: EventOutput, progress: Progress) -> None:
-        ledger, failed = progress.earlier, set(self.worker.failures.names)
-        files = (file for file in self.files if file.name not in failed)
+    def _write_events(
+        self, files: list[ListedFile], events: EventOutput, progress: Progress
+    ) -> None:
+        ledger = progress.earlier
         if events.is_stream:
-            with _opened_stream(events.path) as stream:
+            with output_text(events.path) as stream:
                 return events.write(stream, _stored(files, ledger))
-        basis, tables = (
-            Basis(self.worker.event_settings),
-            [(events.path, files)],
-        )
+        basis = Basis(self.worker.event_settings, str(self.shard))
+        tables = [(events.path, files)]
         tracks = ((events.path_for(file), [file]) for file in files)
         for path, some in tracks if events.is_folder else tables:
             assert path is not None
@@ -247,21 +278,24 @@ class DetectionJob:
                 events.write(file, _stored(some, ledger))
             ledger.commit_if_due()
 
-    def _warn_of_leftovers(
+    def _set_aside_leftovers(
         self, events: EventOutput, progress: Progress
     ) -> None:
+        """Another model's files would be read as this one's."""
         worker, folders = self.worker, self._folders(events)
         others = progress.earlier.outputs_of_other_settings(
             worker.event_settings, worker.score_settings
         )
         if left := [
-            str(path)
+            str(keep_aside(path))
             for path in others
-            if any(map(path.is_relative_to, folders)) and path.exists()
+            if any(map(path.is_relative_to, folders))
+            and path.exists()
+            and progress.is_untouched(path)
         ]:
             warn(
-                "These files are from another model or setting, and their "
-                f"recordings were not done now: {first_few(left)}"
+                "Files from another model or setting, whose recordings were "
+                f"not done now, are kept as: {first_few(left)}"
             )
 
     def _folders(self, events: EventOutput) -> list[Path]:
@@ -278,7 +312,3 @@ def _stored(files: Iterable[ListedFile], ledger: Ledger) -> NamedEvents:
                 "a disk that all of the machines share?"
             )
         yield from ((file.name, some) for some in ledger.events(file.name))
-
-
-def _opened_stream(path: Path | None) -> Any:
-    return open_text(path) if path else nullcontext(sys.stdout)

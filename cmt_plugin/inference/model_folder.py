@@ -13,9 +13,10 @@ from torch import nn
 from cmt_plugin.config.building import Hyperparameters, build
 from cmt_plugin.config.code import importing_from
 from cmt_plugin.config.description import Part, Reference, as_text, as_yaml
+from cmt_plugin.data.history import HEARD_FILE
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.files import atomic_folder
+from cmt_plugin.files import atomic_folder, write_json
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.inference.weights import load_weights
 from cmt_plugin.model.described import DescribedModel
@@ -42,19 +43,25 @@ def save_model(
     described: DescribedModel,
     network: nn.Module,
     filters: Sequence[ClassFilter],
+    lowest_hertz: Mapping[str, float] | None = None,
+    heard: Mapping[str, Any] | None = None,
 ) -> None:
     """Writes all that ``SoundEventDetector.from_hparams`` needs.
 
     Arguments
     ---------
     folder : pathlib.Path
-        Replaced whole.
+        Replaced at once. Other files in it are kept.
     described : DescribedModel
         The model.
     network : torch.nn.Module
         The student or the teacher, whose weights the model's network gets.
     filters : sequence of ClassFilter
         Each class's post-processing.
+    lowest_hertz : mapping, optional
+        For some classes, the frequency that most of their sound lies above.
+    heard : mapping, optional
+        What ``ClipHistory.for_model`` gives.
     """
     model, factory = described.model, described.description
     shared = {name: Reference(name) for name in ("classes", "grid")}
@@ -68,12 +75,15 @@ def save_model(
             Part("new", "cmt_plugin.ClassFilter", [], asdict(f))
             for f in filters
         ],
+        "lowest_hertz": [(lowest_hertz or {}).get(c) for c in model.classes],
     }
     whole = SoundEventModel(model.classes, model.front_ends, network)
     weights = {name: w.cpu() for name, w in whole.state_dict().items()}
     with atomic_folder(folder) as scratch:
         text = as_yaml(content) + _LOADING
         (scratch / _DESCRIPTION).write_text(text, "utf-8")
+        if heard is not None:
+            write_json(scratch / HEARD_FILE, heard)
         for name, source in described.sources.items():
             path = scratch / CODE_FOLDER / name
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.files import atomic_file
+from cmt_plugin.files import output_file
 from cmt_plugin.inference.onnx_check import INPUT, OUTPUTS, check_scores
 from cmt_plugin.model.model import SoundEventModel
 
@@ -48,7 +48,7 @@ def export_onnx(
         )
     content = _convert(model.eval(), _metadata(model, filters))
     difference = check_scores(content, model)
-    with atomic_file(Path(path)) as scratch:
+    with output_file(Path(path)) as scratch:
         scratch.write_bytes(content)
     return difference
 

@@ -1,7 +1,7 @@
 """Recordings as blocks of samples, decoded while the network is busy."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from cmt_plugin.data.audio import AudioError, AudioReader, check_channel
 from cmt_plugin.grid import count_samples
+from cmt_plugin.inference.band import rate_problem
 
 _DECODING_THREADS = 4
 
@@ -81,20 +82,29 @@ class FileSource(Source):
         The model's rate.
     channel : int, optional
         The channel to read, counted from 1. By default, all are averaged.
+    lowest_hertz : mapping, optional
+        For each class that is wanted, a frequency that the file must reach.
     """
 
     def __init__(
-        self, path: Path, sample_rate: int, channel: int | None = None
+        self,
+        path: Path,
+        sample_rate: int,
+        channel: int | None = None,
+        lowest_hertz: Mapping[str, float] | None = None,
     ) -> None:
         check_channel(channel)
         self.path, self.sample_rate, self.channel = path, sample_rate, channel
         self.reader: AudioReader | None = None
-        self.position = 0
+        self.position, self.lowest_hertz = 0, lowest_hertz or {}
 
     def read(self, n_samples: int) -> np.ndarray:
         """Gives the next samples, and sets ``duration`` after the last."""
         if self.reader is None:
             self.reader = AudioReader(self.path, self.sample_rate, self.channel)
+            rate = self.reader.file.samplerate
+            if problem := rate_problem(rate, self.lowest_hertz):
+                raise AudioError(self.path, problem)
         file, start = self.reader.file, self.position
         if stated := file.decoder.stated_frames:
             self.expected_duration = stated / file.samplerate

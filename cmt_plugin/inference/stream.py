@@ -72,6 +72,7 @@ class EventStream:
         self.finders = [EventFinder(*pair) for pair in thresholds.items()]
         self.held = np.empty(0, dtype=np.float32)
         self.n_samples, self.is_finished = 0, False
+        self.downmixes: dict[int, Downmix] = {}
 
         periods = self.resampler.margin + 1
         wait = grid.window_seconds + periods * self.resampler.down / sample_rate
@@ -98,7 +99,7 @@ class EventStream:
         """
         if self.is_finished:
             raise InputError("This stream is finished. Start another.")
-        samples = _as_mono(block)
+        samples = self._as_mono(_checked(block))
         self.held = np.concatenate([self.held, samples])
         self.n_samples += len(samples)
         self._stitch(self._cut(self.resampler.count_settled(self.n_samples)))
@@ -117,6 +118,19 @@ class EventStream:
         rest = self.stitcher.result(duration)
         events = self._events(self.filters.finish(rest))
         return sorted(events + [e for f in self.finders for e in f.finish()])
+
+    def _as_mono(self, samples: np.ndarray) -> np.ndarray:
+        if samples.ndim == 1:
+            return samples
+        n_channels = samples.shape[1]
+        downmix = self.downmixes.setdefault(n_channels, Downmix(n_channels))
+        mono = downmix(samples)
+        # A moment's sound may cancel by chance.
+        if downmix.cancels and self.n_samples + len(mono) >= self.sample_rate:
+            raise InputError(
+                "The stream's channels cancel when averaged. Feed one of them."
+            )
+        return mono
 
     def _cut(self, stop: int) -> list[Cut]:
         if stop <= self.cutter.n_samples:
@@ -140,7 +154,7 @@ class EventStream:
         ]
 
 
-def _as_mono(block: Any) -> np.ndarray:
+def _checked(block: Any) -> np.ndarray:
     if isinstance(block, torch.Tensor):
         block = block.detach().cpu()
     samples = np.asarray(block)
@@ -153,4 +167,4 @@ def _as_mono(block: Any) -> np.ndarray:
     samples = samples.astype(np.float32, copy=False)
     if not np.isfinite(samples).all():
         raise InputError("A block holds samples that are not finite.")
-    return Downmix(samples.shape[1])(samples) if has_channels else samples
+    return samples

@@ -1,17 +1,13 @@
 """Choosing, renaming and checking the classes of labels that have been read."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
-from cmt_plugin.data.numbers import as_number
-from cmt_plugin.errors import first_few
 from cmt_plugin.events import Event
 from cmt_plugin.labels.label_set import NO_CLASS, ClipLabels, LabelSet
 from cmt_plugin.labels.options import LabelOptions
 
 MAX_CLASSES = 2_000
-_FORMULA = re.compile(r"[=+@-].")
 
 
 def new_name(label: str, options: LabelOptions) -> str | None:
@@ -55,32 +51,6 @@ def rename_classes(
             _rename(clip, names)
             clip.wrong = _renamed(clip.wrong, unmerged)
             clip.checked = _renamed(clip.checked, unmerged)
-
-
-def spelling_warnings(classes: Collection[str]) -> list[str]:
-    """Warns of the classes that differ only in case."""
-    spellings = Counter(name.casefold() for name in classes)
-    alike = sorted(c for c in classes if spellings[c.casefold()] > 1)
-    warning = f"These classes differ only in case: {first_few(alike)}."
-    return [warning] if alike else []
-
-
-def formula_warnings(classes: Iterable[str]) -> list[str]:
-    """Warns of the classes that a spreadsheet would run as formulas.
-
-    Example
-    -------
-    >>> formula_warnings(["dog", "-1", "-"])
-    []
-    """
-    names = [c for c in classes if _FORMULA.match(c) and as_number(c) is None]
-    if not names:
-        return []
-    return [
-        "A spreadsheet would run these class names as formulas, so import the "
-        "tables that hold them as text, or use --rename_classes: "
-        f"{first_few(sorted(names))}."
-    ]
 
 
 def _renamed(events: list[Event], names: dict[str, str | None]) -> list[Event]:

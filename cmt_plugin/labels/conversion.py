@@ -1,19 +1,17 @@
-"""Writing labels in another format, and saying what that cannot hold."""
+"""Writing labels in another format, if that can hold what they mean."""
 
+import io
 import posixpath
 import re
-import sys
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TextIO
 
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.events import Event
-from cmt_plugin.files import open_text
+from cmt_plugin.events import MAX_SECONDS, Event
+from cmt_plugin.files import mark_unfinished, output_text, write_rows
 from cmt_plugin.labels import audacity, dcase, raven
-from cmt_plugin.labels.classes import formula_warnings, spelling_warnings
 from cmt_plugin.labels.label_set import ClipLabels
 from cmt_plugin.labels.options import LabelOptions
 from cmt_plugin.labels.reading import LabelReader
@@ -35,7 +33,7 @@ def convert(
     path : pathlib.Path
         A label file, or a folder of them.
     form : str
-        "tsv", "raven" or "audacity".
+        "tsv", "csv", "raven" or "audacity".
     output : pathlib.Path, optional
         A file, or a folder for a file a recording. By default, standard output.
     options : LabelOptions, optional
@@ -51,24 +49,65 @@ def convert(
     reader.check_flags()
     clips = _without_windows_folder(by_recording(labels))
     _refuse_overwriting(output, path)
-    if not labels.is_weak:
-        events = {name: clip.selections() for name, clip in clips.items()}
-        _write_events(events, form, output, path)
-    elif form == "tsv":
-        tags = {name: sorted(set(clip.tags)) for name, clip in clips.items()}
-        with _opened(output) as file:
-            dcase.write_tags(file, tags)
-    else:
+    unknown = _unknown_stretches(clips, labels.classes())
+    if form in dcase.DELIMITERS:
+        rows = _rows(clips, unknown, labels.is_weak, path)
+        with output_text(output) as file:
+            write_rows(file, rows, dcase.DELIMITERS[form])
+    elif labels.is_weak:
         raise InputError(
             f"{path}: these are weak labels, and --format {form} needs times. "
             "Use --format tsv."
         )
-    classes = labels.classes()
-    warnings = spelling_warnings(classes) + formula_warnings(classes)
-    return [*labels.sentences(), *_losses(clips), *warnings]
+    elif partly := [n for n, s in unknown.items() if any(e.label for e in s)]:
+        raise InputError(
+            f"{path}: some classes are unknown, as with UNK, in "
+            f"{first_few(partly, 3)}. --format {form} cannot say that, so they "
+            "would become background. Use --format tsv, or choose one class "
+            "with --classes."
+        )
+    else:
+        events = {n: c.selections() + unknown[n] for n, c in clips.items()}
+        _write_selections(events, form, output, path)
+    return [*labels.sentences(), *_remarks(clips, unknown)]
 
 
-def _write_events(
+def _unknown_stretches(
+    clips: Mapping[str, ClipLabels], classes: set[str]
+) -> dict[str, list[Event]]:
+    """What must not read back as background. With no class, all are unknown."""
+    # Labels without any class could be taken for events, by --class_name.
+    has_events = any(e.label for c in clips.values() for e in c.selections())
+    unknown: dict[str, list[Event]] = {name: [] for name in clips}
+    for name, clip in clips.items():
+        by_span = defaultdict(set)
+        for onset, offset, label, _ in clip.unknown_in(MAX_SECONDS, classes):
+            by_span[onset, offset].add(label)
+        for span, labels in sorted(by_span.items()):
+            labels = {""} if labels == classes and has_events else labels
+            unknown[name] += (Event(*span, label) for label in sorted(labels))
+    return unknown
+
+
+def _rows(
+    clips: Mapping[str, ClipLabels],
+    unknown: Mapping[str, list[Event]],
+    is_weak: bool,
+    source: Path,
+) -> list[Sequence[object]]:
+    if not is_weak:
+        events = {name: clip.selections() for name, clip in clips.items()}
+        return dcase.reference_rows(events, unknown)
+    if unsure := [name for name in clips if unknown[name]]:
+        raise InputError(
+            f"{source}: some classes are unknown, as with UNK, in "
+            f"{first_few(unsure, 3)}. A weak table cannot say that, so they "
+            "would become absent. Train on these labels as they are."
+        )
+    return dcase.tag_rows({n: sorted(set(c.tags)) for n, c in clips.items()})
+
+
+def _write_selections(
     events: Mapping[str, list[Event]],
     form: str,
     output: Path | None,
@@ -79,16 +118,15 @@ def _write_events(
         or len(events) > 1
         and (form == "audacity" or not output.suffix)
     )
-    if form != "tsv" and output and is_folder:
+    if output and is_folder:
         return _write_folder(events, form, output, source)
     if form == "audacity" and len(events) != 1:
         raise InputError(
             f"The labels are of {len(events)} recordings, and an Audacity "
             "track holds one. Give a folder as --output."
         )
-    module = {"tsv": dcase, "raven": raven, "audacity": audacity}[form]
-    with _opened(output) as file:
-        module.write(file, events.items())
+    with output_text(output) as file:
+        (raven if form == "raven" else audacity).write(file, events.items())
 
 
 def _write_folder(
@@ -97,10 +135,8 @@ def _write_folder(
     write: Callable = audacity.write
     ending = audacity.FILE_ENDING
     if form == "raven":
-        write, ending = (
-            partial(raven.write, name_empty=False),
-            raven.FILE_ENDING,
-        )
+        write = partial(raven.write, name_empty=False)
+        ending = raven.FILE_ENDING
     names: dict[str, str] = {}
     for name in events:
         if (other := names.setdefault(track_name(name, ending), name)) != name:
@@ -108,11 +144,16 @@ def _write_folder(
                 f"{other} and {name} would have the same label file. Use "
                 "--format tsv."
             )
-    for track in names:
-        _refuse_overwriting(folder / track, source)
+    # Every refusal comes before the first file.
+    texts = {track: io.StringIO() for track in names}
     for track, name in names.items():
-        with _opened(folder / track) as file:
-            write(file, [(name, events[name])])
+        _refuse_overwriting(folder / track, source)
+        write(texts[track], [(name, events[name])])
+    note = mark_unfinished(folder, "-convert")
+    for track, text in texts.items():
+        with output_text(folder / track) as file:
+            file.write(text.getvalue())
+    note.unlink()
 
 
 def _refuse_overwriting(output: Path | None, source: Path) -> None:
@@ -121,13 +162,6 @@ def _refuse_overwriting(output: Path | None, source: Path) -> None:
             raise InputError(
                 f"{output}: this is the input. Give another --output."
             )
-
-
-def _opened(output: Path | None) -> AbstractContextManager[TextIO]:
-    if output is None:
-        return nullcontext(sys.stdout)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    return open_text(output)
 
 
 def _without_windows_folder(
@@ -142,8 +176,9 @@ def _without_windows_folder(
     return {name[shared:]: clip for name, clip in clips.items()}
 
 
-def _losses(clips: Mapping[str, ClipLabels]) -> list[str]:
-    classes = set().union(*(clip.covered or () for clip in clips.values()))
+def _remarks(
+    clips: Mapping[str, ClipLabels], unknown: Mapping[str, list[Event]]
+) -> list[str]:
     affected = {
         "Kept events of no length, which training and scoring drop": [
             name
@@ -152,16 +187,8 @@ def _losses(clips: Mapping[str, ClipLabels]) -> list[str]:
         ],
         "Wrote only the soft labels above 0.5, as events. To train on soft "
         "targets, use the original": [n for n, c in clips.items() if c.soft],
-        "Wrote only the events that are marked right, so what is not marked "
-        "would read as background. To train and score, use the original": [
-            name for name, clip in clips.items() if clip.is_marks
-        ],
-        "Left out what is marked as unknown, such as UNK, so it would read as "
-        "background. To train and score, use the original": [
-            name
-            for name, clip in clips.items()
-            if clip.unknown or clip.covered not in (None, classes)
-        ],
+        "Wrote what is unknown, such as UNK or what is not marked, as rows "
+        "without an event_label": [name for name in clips if unknown[name]],
     }
     return [
         f"{what} ({first_few(names, 3)})."

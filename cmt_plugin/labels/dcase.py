@@ -15,6 +15,7 @@ from cmt_plugin.labels.soft import assign_confidence, shares_in, take_as_soft
 
 STRONG_COLUMNS = ("filename", "onset", "offset", "event_label")
 UNKNOWN_COLUMN = "unknown_class"
+DELIMITERS = {"tsv": "\t", "csv": ","}
 
 
 def read(
@@ -48,7 +49,7 @@ def read(
 
 
 def has_classes_without_times(table: TextTable, layout: Layout) -> bool:
-    """Whether the table is what ``write_tags`` writes."""
+    """Whether the table is what ``tag_rows`` gives."""
     has_class = False
     for row in table:
         if cell(row, layout.onset) or cell(row, layout.offset):
@@ -58,7 +59,7 @@ def has_classes_without_times(table: TextTable, layout: Layout) -> bool:
 
 
 def read_tags(table: TextTable, layout: Layout, labels: LabelSet) -> None:
-    """Reads what ``write_tags`` writes."""
+    """Reads what ``tag_rows`` gives."""
     labels.is_weak = True
     reader = RowReader(table, layout, labels)
     for row in reader:
@@ -70,7 +71,12 @@ def strong_rows(name: str, events: Sequence[Event]) -> list[Sequence[object]]:
     return [(name, *event[:3]) for event in events] or [(name, "", "", "")]
 
 
-def write(file: TextIO, clips: NamedEvents, with_scores: bool = False) -> None:
+def write(
+    file: TextIO,
+    clips: NamedEvents,
+    with_scores: bool = False,
+    delimiter: str = "\t",
+) -> None:
     """Writes a row for each event, and one for each recording without any.
 
     Arguments
@@ -81,21 +87,26 @@ def write(file: TextIO, clips: NamedEvents, with_scores: bool = False) -> None:
         Each recording's name and events.
     with_scores : bool
         Whether to add each event's confidence, in a column named score.
+    delimiter : str
+        What lies between the columns.
     """
-    write_rows(file, [STRONG_COLUMNS + ("score",) * with_scores])
+    write_rows(file, [STRONG_COLUMNS + ("score",) * with_scores], delimiter)
     for name, events in clips:
         rows = strong_rows(name, events)
         if with_scores:
             scores = [str(event.confidence) for event in events] or [""]
             rows = [(*row, score) for row, score in zip(rows, scores)]
-        write_rows(file, rows)
+        write_rows(file, rows, delimiter)
 
 
-def write_tags(file: TextIO, tags: Mapping[str, Sequence[str]]) -> None:
-    """Writes weak labels as a row for each class, with empty times."""
-    write_rows(file, [STRONG_COLUMNS])
-    for name, classes in tags.items():
-        write_rows(file, ((name, "", "", label) for label in classes or [""]))
+def tag_rows(tags: Mapping[str, Sequence[str]]) -> list[Sequence[object]]:
+    """Gives weak labels as a table: a row for each class, with empty times."""
+    rows = (
+        (name, "", "", label)
+        for name, classes in tags.items()
+        for label in classes or [""]
+    )
+    return [STRONG_COLUMNS, *rows]
 
 
 def reference_rows(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -56,6 +57,10 @@ def read_file(path: Path, options: LabelOptions) -> LabelSet:
         headerless.read(path, lines, found[0], options, labels)
     if UNNAMED in labels.clips:
         labels.tracks[plain_name(path.stem)] = labels.clips.pop(UNNAMED)
+    labels.is_per_recording = not labels.is_marks and all(
+        _is_named_after(path.name, name.rpartition("/")[2])
+        for name in labels.clips
+    )
     return labels
 
 
@@ -63,10 +68,20 @@ def read_folder(folder: Path, options: LabelOptions) -> LabelSet:
     """Reads the label files at any depth under a folder, as one table."""
     require_finished(folder)
     labels = LabelSet()
+    files = _label_files(folder, labels)
+    read = ((file, read_file(folder / file, options)) for file in files)
+    return join_files(folder, read, labels)
+
+
+def join_files(
+    folder: Path, files: Iterable[tuple[str, LabelSet]], labels: LabelSet
+) -> LabelSet:
+    """Adds files, by their paths under a folder, to labels that have none."""
+    labels.is_per_recording = True
     by_name: dict[str, dict[str, ClipLabels]] = defaultdict(dict)
     kinds: dict[bool, str] = {}
-    for file in _label_files(folder, labels):
-        some = read_file(folder / file, options)
+    for file, some in files:
+        labels.is_per_recording &= some.is_per_recording
         prefix = plain_name(file[: file.rfind("/") + 1])
         for track, clip in some.tracks.items():
             _join(labels.tracks, prefix + track, clip, labels, file)

@@ -68,6 +68,18 @@ class ClipLabels:
         labels = {event.label for events in timed for event in events}
         return labels.union(self.tags, self.covered or ()) - {""}
 
+    def unknown_in(
+        self, duration: float, classes: Iterable[str]
+    ) -> list[Event]:
+        """Gives the unknown stretches, with those of classes not covered."""
+        unknown = list(self.unknown)
+        if self.covered is not None:
+            checked = Cover(self.checked)
+            for label in classes:
+                if label not in self.covered:
+                    unknown += checked.outside(Event(0.0, duration, label))
+        return unknown
+
     def extend(self, other: "ClipLabels") -> None:
         """Adds what another file says of the same recording.
 
@@ -116,6 +128,8 @@ class LabelSet:
         The columns named in the options that were found and used.
     is_marks : bool
         Whether the one file that is being read holds marks.
+    is_per_recording : bool
+        Whether each of the files is for one recording, and is named after it.
     """
 
     clips: dict[str, ClipLabels] = field(default_factory=dict)
@@ -124,6 +138,7 @@ class LabelSet:
     notes: dict[str, list[str]] = field(default_factory=dict)
     used_columns: set[str] = field(default_factory=set)
     is_marks: bool = False
+    is_per_recording: bool = False
 
     def __iter__(self) -> Iterator[ClipLabels]:
         yield from self.clips.values()

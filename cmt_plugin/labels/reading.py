@@ -1,12 +1,14 @@
 """The one way in: the user's flags applied to any label file or folder."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cmt_plugin.data.folders import MAX_FILES
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.labels import classes
-from cmt_plugin.labels.files import read_file, read_folder
+from cmt_plugin.labels.files import join_files, read_file, read_folder
 from cmt_plugin.labels.label_set import NO_CLASS, LabelSet
 from cmt_plugin.labels.options import LabelOptions
 
@@ -44,7 +46,6 @@ class LabelReader:
         path: Path,
         as_weak: bool = False,
         as_detections: bool = False,
-        is_partial: bool = False,
     ) -> LabelSet:
         """Reads a file or a folder, and renames and chooses its classes.
 
@@ -56,38 +57,65 @@ class LabelReader:
             Whether it was given as weak labels.
         as_detections : bool
             Whether it was given as a detector's output.
-        is_partial : bool
-            Whether it is one of several, and so covers only its own classes.
 
         Returns
         -------
         labels : LabelSet
         """
+        [(_, labels)] = self.read_all([path], as_weak, as_detections)
+        return labels
+
+    def read_all(
+        self,
+        paths: Sequence[Path],
+        as_weak: bool = False,
+        as_detections: bool = False,
+    ) -> list[tuple[Path, LabelSet]]:
+        """Reads all that one flag names.
+
+        Files that are each for one recording form one table. Of several
+        tables, each covers only the classes that it names.
+
+        Arguments
+        ---------
+        paths : sequence of pathlib.Path
+            Label files, and folders of them.
+        as_weak, as_detections : bool
+            As for ``read``.
+
+        Returns
+        -------
+        parts : list of tuple
+            Each path with its labels. Such files of one folder come as that.
+        """
         options = replace(
             self.options, expects_weak=as_weak, expects_detections=as_detections
         )
-        labels = (read_folder if path.is_dir() else read_file)(path, options)
-        self.paths.append(str(path))
-        self.used_columns |= labels.used_columns
-        found = labels.classes() or self._name_only_class(labels, path)
-        self.found_classes |= found
-        # A list of recordings without any event speaks for every class.
-        if is_partial and (found or NO_CLASS in labels.notes):
-            covered = frozenset(found)
-            for clip in labels:
-                if clip.covered is None:
-                    clip.covered = covered
-        if not as_detections:
-            unchosen = [
-                c for c in found if classes.new_name(c, options) is None
-            ]
-            if unchosen:
-                names = first_few(sorted(unchosen))
-                labels.note(f"left out the classes not chosen: {names}", path)
-        classes.rename_classes(labels, found, options)
-        kept = {classes.new_name(label, options) for label in found}
-        _check_limits(path, len(kept - {None, ""}), labels)
-        return labels
+        parts = _joined_by_folder(
+            (p, (read_folder if p.is_dir() else read_file)(p, options))
+            for p in paths
+        )
+        tables = [[part] for part in parts if not part[1].is_per_recording]
+        if tracks := [part for part in parts if part[1].is_per_recording]:
+            tables.append(tracks)
+        for table in tables:
+            self._settle_classes(table, options, is_partial=len(tables) > 1)
+        return parts
+
+    def check_spelling(self) -> None:
+        """Refuses classes that differ only in case, unless both were chosen."""
+        spellings = defaultdict(set)
+        for label in self.found_classes:
+            if name := classes.new_name(label, self.options):
+                spellings[name.casefold()].add(name)
+        for first, *others in map(sorted, spellings.values()):
+            if others and not self.options.classes:
+                raise InputError(
+                    f"{first_few(self.paths)}: the classes {first} and "
+                    f"{others[0]} differ only in case. If they are one, give "
+                    f"--rename_classes {first}={others[0]}. If they are two, "
+                    "list every class in --classes."
+                )
 
     def check_flags(self) -> None:
         """Refuses a column or class in the flags that no file had."""
@@ -115,6 +143,33 @@ class LabelReader:
                     "Quote an item that holds a comma."
                 )
 
+    def _settle_classes(
+        self,
+        table: list[tuple[Path, LabelSet]],
+        options: LabelOptions,
+        is_partial: bool,
+    ) -> None:
+        found = set().union(*(labels.classes() for _, labels in table))
+        if not found:
+            for path, labels in table:
+                found |= self._name_only_class(labels, path)
+        self.found_classes |= found
+        names = {label: classes.new_name(label, options) for label in found}
+        unchosen = sorted(c for c, name in names.items() if name is None)
+        # A list of recordings without any event speaks for every class.
+        has_events = found or any(NO_CLASS in s.notes for _, s in table)
+        covered = frozenset(found) if is_partial and has_events else None
+        for path, labels in table:
+            self.paths.append(str(path))
+            self.used_columns |= labels.used_columns
+            for clip in labels:
+                clip.covered = covered if clip.covered is None else clip.covered
+            if unchosen and not options.expects_detections:
+                what = f"left out the classes not chosen: {first_few(unchosen)}"
+                labels.note(what, path)
+            classes.rename_classes(labels, found, options)
+            _check_limits(path, len({*names.values()} - {None, ""}), labels)
+
     def _name_only_class(self, labels: LabelSet, path: Path) -> set[str]:
         name = self.options.class_name
         self.has_classless_labels = True
@@ -125,6 +180,24 @@ class LabelReader:
             return {name}
         labels.note(NEEDS_A_NAME, path)
         return set()
+
+
+def _joined_by_folder(
+    parts: Iterable[tuple[Path, LabelSet]],
+) -> list[tuple[Path, LabelSet]]:
+    """Makes ``folder/*.txt`` what ``folder`` would be."""
+    groups = defaultdict(list)
+    for number, (path, labels) in enumerate(parts):
+        is_track = labels.is_per_recording and path.is_file()
+        groups[path.parent if is_track else number].append((path, labels))
+    joined = []
+    for group in groups.values():
+        folder = group[0][0].parent
+        if len(group) > 1:
+            files = ((path.name, labels) for path, labels in group)
+            group = [(folder, join_files(folder, files, LabelSet()))]
+        joined += group
+    return joined
 
 
 def _check_limits(path: Path, n_classes: int, labels: LabelSet) -> None:

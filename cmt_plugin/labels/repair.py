@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from cmt_plugin.events import Event, clip_to, merge_overlaps
-from cmt_plugin.labels.intervals import Cover
 from cmt_plugin.labels.label_set import SOFT_THRESHOLD, ClipLabels
 
 HAS_UNKNOWN = "left what is unknown out of every loss and score"
@@ -57,12 +56,8 @@ def fit_labels(
     events, changes = repair_events(certain + likely, duration)
     soft = sorted(clip_to(clip.soft + certain, duration)) if clip.soft else None
 
-    unknown = clip.unknown + [e for e in clip.events if not e.label]
-    if clip.covered is not None:
-        checked = Cover(clip.checked)
-        for label in classes:
-            if label not in clip.covered:
-                unknown += checked.outside(Event(0.0, duration, label))
+    unknown = clip.unknown_in(duration, classes)
+    unknown += (event for event in clip.events if not event.label)
     unknown = merge_overlaps(Event(*e[:3]) for e in clip_to(unknown, duration))
     changes += [HAS_UNKNOWN] * bool(unknown)
     return FittedLabels(events, soft, unknown or None, changes)

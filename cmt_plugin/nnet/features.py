@@ -13,6 +13,8 @@ from cmt_plugin.semisup.prediction import real_frames
 _MAGNITUDE_FLOOR = 1e-5
 _EMPTY_BAND = 1e-4
 _DECIBEL_RANGE = (-50.0, 80.0)
+# That floor sinks for a faint clip, which would otherwise be all floor.
+_LEAST_DECIBELS_KEPT, _SILENT_MAGNITUDE = 30.0, 1e-20
 
 
 class MelMagnitudes(nn.Module):
@@ -156,13 +158,17 @@ def scaled_decibels(mels: Tensor, n_columns: Tensor) -> Tensor:
     >>> scaled_decibels(mels, torch.tensor([3])).flatten()
     tensor([-1.,  0.,  1., -1.])
     """
-    decibels = mels.clamp(min=_MAGNITUDE_FLOOR).log10_().mul_(20)
-    decibels.clamp_(*_DECIBEL_RANGE)
+    floor, ceiling = _DECIBEL_RANGE
+    decibels = mels.clamp(min=_SILENT_MAGNITUDE).log10_().mul_(20)
+    decibels.clamp_(max=ceiling)
     columns = torch.arange(mels.shape[1], device=mels.device)
     padding = (columns >= n_columns[:, None])[..., None]
     low = decibels.masked_fill_(padding, torch.inf).amin((1, 2), keepdim=True)
     high = decibels.masked_fill_(padding, -torch.inf).amax((1, 2), keepdim=True)
-    scaled = (decibels - low).div_(high - low + 1e-8).mul_(2).sub_(1)
+    low = low.maximum((high - _LEAST_DECIBELS_KEPT).clamp(max=floor))
+    scaled = (
+        (decibels - low).clamp_(min=0).div_(high - low + 1e-8).mul_(2).sub_(1)
+    )
     return scaled.masked_fill_(padding, -1)
 
 

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmt_plugin.archive.messages import warn
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.files import atomic_folder
-from cmt_plugin.labels.classes import formula_warnings
+from cmt_plugin.messages import warn
 from cmt_plugin.review import media
 from cmt_plugin.review.copies import write_copies
 from cmt_plugin.review.entries import Entry
@@ -74,16 +73,14 @@ def write_review(output: Path, search: Search, n_entries: int) -> list[Entry]:
         write_page(folder, shown, about)
         entries = [shown[index] for index in sorted(shown)]
         write_copies(folder, entries, rate / 2, warn)
-    _warn_of_names(entries, search.classes)
+    _warn_of_names(entries)
     return entries
 
 
-def _warn_of_names(entries: Sequence[Entry], classes: Sequence[str]) -> None:
+def _warn_of_names(entries: Sequence[Entry]) -> None:
     paths = {str(entry.sound.path) for entry in entries}
     if odd := sorted(map(ascii, filter(_UNREADABLE.search, paths))):
         warn(
             "A label file cannot name these paths, so rename them before you "
             f"mark them: {first_few(odd)}."
         )
-    for warning in formula_warnings(classes):
-        warn(warning)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cmt_plugin.archive.listing import ListedFile
-from cmt_plugin.data.names import Fit, NameIndex, scattered_names
+from cmt_plugin.data.names import Fit, NameIndex
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event
 from cmt_plugin.labels import marks
@@ -63,8 +63,13 @@ def read_known(
         By the recordings' short names.
     """
     known: dict[str, ClipLabels] = {}
-    for path in paths:
-        labels = reader.read(path, is_partial=as_reference and len(paths) > 1)
+    # A recording in a table to skip is settled, whatever the others name.
+    parts = (
+        reader.read_all(paths)
+        if as_reference
+        else [(path, reader.read(path)) for path in paths]
+    )
+    for path, labels in parts:
         if labels.is_weak and as_reference:
             raise InputError(
                 f"{path}: these labels have no onset and offset, which a "
@@ -79,7 +84,7 @@ def read_known(
         labels.notes.pop(marks.LEFT_OUT, None)
         for name in clips.keys() - matches.keys() if as_reference else ():
             labels.note("left out a recording that is not in the audio", name)
-        doubtful = scattered_names(matches) + [
+        doubtful = [
             f"{name} as {file}"
             for name, (fit, file) in matches.items()
             if fit == Fit.END_OF_PATH

@@ -29,8 +29,11 @@ function remember(isSaved) {
 function tableOfMarks() {
   const quoted = (cell) =>
     /["\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
+  // As in the other tables, an apostrophe stops a spreadsheet from running a cell.
+  const formula = new RegExp(page.formula, "s");
+  const inert = (cell) => (cell.search(formula) === 0 ? `'${cell}` : cell);
   const rows = [page.columns, ...cards.flatMap((card) => card.rows())];
-  return rows.map((row) => row.map(String).map(quoted).join("\t") + "\n").join("");
+  return rows.map((row) => row.map(String).map(inert).map(quoted).join("\t") + "\n").join("");
 }
 
 function save() {

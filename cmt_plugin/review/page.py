@@ -10,6 +10,7 @@ from typing import Any
 
 from cmt_plugin.labels import marks
 from cmt_plugin.review.entries import Entry
+from cmt_plugin.text import FORMULA
 
 PAGE = "index.html"
 
@@ -36,6 +37,7 @@ def write_page(
     content = {
         **about,
         "columns": marks.COLUMNS,
+        "formula": FORMULA.pattern,
         "entries": [_described(*item) for item in sorted(entries.items())],
     }
     # The browser keeps unsaved marks under this, apart from other pages'.

@@ -8,7 +8,6 @@ import numpy as np
 from tqdm import tqdm
 
 from cmt_plugin.archive.listing import ListedFile
-from cmt_plugin.archive.messages import Failures, warn
 from cmt_plugin.data.audio import AudioError
 from cmt_plugin.events import Event
 from cmt_plugin.inference.detector import SoundEventDetector
@@ -16,6 +15,7 @@ from cmt_plugin.labels.label_set import ClipLabels
 from cmt_plugin.labels.options import LabelOptions
 from cmt_plugin.labels.reading import LabelReader
 from cmt_plugin.labels.repair import fit_labels, present_classes
+from cmt_plugin.messages import Failures, warn
 from cmt_plugin.review.choice import Shortlist
 from cmt_plugin.review.doubts import doubtful_entries
 from cmt_plugin.review.entries import Entry
@@ -90,6 +90,8 @@ class Search:
                 )
         reader.found_classes.update(detector.classes)
         reader.check_flags()
+        if reference:
+            reader.check_spelling()
         labelled = present_classes(self.reference.values())
         self.classes = sorted(labelled.union(detector.classes))
         self.wanted = set(reader.options.classes or self.classes)

@@ -56,6 +56,23 @@ class GuardedBrain(sb.Brain):
         self.on_fit_batch_end(batch, outputs, loss, stepped)
         return mean_loss
 
+    def optimizers_step(self) -> None:
+        """Clips all of an optimiser's groups; SpeechBrain takes the first."""
+        for optimizer in (self.optimizers_dict or {}).values():
+            groups = optimizer.param_groups
+            if len(groups) > 1 and self.max_grad_norm < torch.inf:
+                weights = (w for group in groups for w in group["params"])
+                gradients = [w.grad for w in weights if w.grad is not None]
+                norm = torch.nn.utils.get_total_norm(gradients)
+                # The gradients are still scaled.
+                limit = self.scaler.scale(
+                    torch.full_like(norm, self.max_grad_norm)
+                )
+                share = (limit / (norm + 1e-6)).clamp(max=1)
+                for gradient in gradients:
+                    gradient.mul_(share)
+        super().optimizers_step()
+
     def _inspect(self, loss: Tensor) -> tuple[Tensor, bool]:
         gradients = [
             p.grad for p in self.modules.parameters() if p.grad is not None

@@ -1,14 +1,16 @@
 """How many windows of each kind a training batch holds, and where."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from cmt_plugin.data.manifest import TRAINING_SPLITS
-from cmt_plugin.data.windows import Window
+from cmt_plugin.data.manifest import TRAINING_SPLITS, Recording
+from cmt_plugin.data.windows import Window, training_windows
 from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.grid import FrameGrid
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +78,25 @@ def rows_per_batch(batch_sizes: Any, sizes: Sequence[int]) -> list[int]:
     return rows
 
 
+def require_poolable(weak: Sequence[Recording], grid: FrameGrid) -> None:
+    """Refuses weak recordings that no batch can hold whole."""
+    too_long = [
+        recording
+        for recording in weak
+        if len(training_windows([recording], grid)) > MOST_POOLED_WINDOWS
+    ]
+    if too_long:
+        longest = max(recording.duration for recording in too_long)
+        raise InputError(
+            "A weakly labelled recording must be heard whole, so the limit is "
+            f"{MOST_POOLED_WINDOWS} windows of {grid.window_seconds:g} s. "
+            f"These are longer: {first_few([r.wav for r in too_long])}. Cut "
+            "them into shorter ones and label those, give their events times, "
+            "or raise --window_seconds to "
+            f"{math.ceil(longest / (MOST_POOLED_WINDOWS - 1))}."
+        )
+
+
 def bags_per_batch(wanted: int, bags: Sequence[Sequence[Window]]) -> int:
     """Limits a batch's weak recordings, so that even the longest ones fit.
 
@@ -91,15 +112,6 @@ def bags_per_batch(wanted: int, bags: Sequence[Sequence[Window]]) -> int:
     n_bags : int
     """
     longest = max(map(len, bags), default=1)
-    if wanted and longest > MOST_POOLED_WINDOWS:
-        names = [
-            b[0].recording.id for b in bags if len(b) > MOST_POOLED_WINDOWS
-        ]
-        logger.warning(
-            f"Warning: a step hears only {MOST_POOLED_WINDOWS} windows of "
-            "these weakly labelled recordings, drawn at random, and may miss a "
-            f"rare sound that it is told is there: {first_few(names)}."
-        )
     if longest == 1:
         return wanted
     return min(wanted, max(MOST_POOLED_WINDOWS // longest, 1))

@@ -268,11 +268,17 @@ class SEDBrain(MeanTeacherBrain):
         return scored
 
     def export(
-        self, folder: Path, network: str, filters: Sequence[ClassFilter]
+        self,
+        folder: Path,
+        network: str,
+        filters: Sequence[ClassFilter],
+        *learnt: Any,
     ) -> None:
-        """Writes a model folder with the student's or the teacher's weights."""
+        """Gives the student or the teacher to ``save_model``, with the rest."""
         assert self.described is not None, "The Brain has no description."
-        save_model(folder, self.described, self.networks[network], filters)
+        save_model(
+            folder, self.described, self.networks[network], filters, *learnt
+        )
 
     def on_evaluate_start(self, *arguments: Any, **keywords: Any) -> None:
         """Loads the best epoch."""

@@ -13,7 +13,8 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.files import flush_to_disk, remove_folder
 from cmt_plugin.training.main_process import on_main_process
 
-VALIDATION_SET = "validation_set"
+# How often the data had changed when a checkpoint was saved.
+VALIDATION_SET, TRAINING_SET = "validation_set", "training_set"
 _RELEASE_RULES = "release_rules"
 
 
@@ -52,10 +53,13 @@ class AtomicCheckpointer(Checkpointer):
     def find_best(self, key: str) -> Checkpoint | None:
         """The highest in a key, and of equals the latest.
 
-        Only those scored on the same validation set as the newest compare.
+        Only those trained and scored on the same data as the newest compare.
         """
         scored = self.find_checkpoints(ckpt_predicate=lambda c: key in c.meta)
-        sets = [c.meta.get(VALIDATION_SET, 0) for c in scored]
+        sets = [
+            (c.meta.get(VALIDATION_SET, 0), c.meta.get(TRAINING_SET, 0))
+            for c in scored
+        ]
         rivals = (c for c, number in zip(scored, sets) if number == sets[0])
         return max(rivals, key=lambda c: c.meta[key], default=None)
 

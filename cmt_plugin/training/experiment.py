@@ -7,35 +7,55 @@ from typing import Any
 
 import speechbrain as sb
 import torch
+import yaml
+from speechbrain.utils.checkpoints import Checkpoint
 
 from cmt_plugin.auto import preset
-from cmt_plugin.auto.misfits import misfit_warnings
+from cmt_plugin.auto.misfits import misfit_warnings, require_audible
 from cmt_plugin.auto.survey import Survey
 from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.errors import InputError
-from cmt_plugin.files import atomic_file, read_json
+from cmt_plugin.files import atomic_file, write_json
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.model.described import weights_digest
-from cmt_plugin.semisup.processes import process_count, process_rank
+from cmt_plugin.semisup.processes import process_rank
+from cmt_plugin.settings import run_name
 from cmt_plugin.training.arguments import parse_arguments
-from cmt_plugin.training.checkpoints import VALIDATION_SET, AtomicCheckpointer
+from cmt_plugin.training.batch_layout import require_poolable
+from cmt_plugin.training.checkpoints import (
+    TRAINING_SET,
+    VALIDATION_SET,
+    AtomicCheckpointer,
+)
+from cmt_plugin.training.data_changes import (
+    TRAINING_DATA,
+    has_other_training_data,
+    listed_changes,
+    training_digest,
+)
 from cmt_plugin.training.folder_lock import lock_folder
 from cmt_plugin.training.loggers import RunLogger
 from cmt_plugin.training.main_process import on_main_process
-from cmt_plugin.training.placement import place_run
+from cmt_plugin.training.placement import place_run, run_option
 from cmt_plugin.training.process_group import join_processes
+from cmt_plugin.training.results import keep_earlier_results
 from cmt_plugin.training.resume import (
-    PROCESSES,
     binding_settings,
-    check_settings,
+    continued_settings,
+    training_settings,
+)
+from cmt_plugin.training.run_folder import (
+    SETTINGS_FILE,
+    has_checkpoint,
+    recorded_settings,
+    require_no_foreign_files,
 )
 
 logger = logging.getLogger(__name__)
 
 _LOG_CONFIG = Path(__file__).with_name("log-config.yaml")
-_REPLACED = ("model", "scores", "train.py", Path(__file__).name)
 
 
 class Experiment:
@@ -70,6 +90,11 @@ class Experiment:
             arguments, script.parent
         )
         self.hparams = load_hparams(self.hparams_file, self.overrides, script)
+        if earlier := self._earlier_preset():
+            self.overrides["preset"] = earlier
+            self.hparams = load_hparams(
+                self.hparams_file, self.overrides, script
+            )
         self.run_opts = place_run(self.run_opts, self.hparams)
         self.folder = self.hparams["output_folder"]
         join_processes(self.run_opts)
@@ -82,18 +107,20 @@ class Experiment:
         self.checkpointer = AtomicCheckpointer(
             self.folder / "save", before_save=self._remember_clips
         )
-        self.data_changed = False
-        self.choices = ""
+        self._repairs: Sequence[Sequence[str]] = ()
+        self.choices, self._has_remembered = "", False
         self._corpus: Corpus | None = None
-        self._checkpoint_meta: dict[str, int] = {}
+        self._checkpoint_meta: dict[str, Any] = {}
         self.history = (
             ClipHistory.of_run(self.folder)
             if self._has_checkpoint()
             else ClipHistory()
         )
+        if self.hparams["init_from"]:
+            self.history.inherit(self.hparams["init_from"])
 
     def fit_settings(self, corpus: Corpus) -> FrameGrid:
-        """Lets the preset auto choose, and notes settings that cannot fit.
+        """Lets the preset auto choose, and checks that the settings can fit.
 
         Call this in the main process. It may replace ``hparams``.
         """
@@ -107,7 +134,12 @@ class Experiment:
                 given = preset.given_settings(self.hparams)
                 has_gpu = self.run_opts.device != "cpu"
                 self.adopt(preset.choose_settings(survey, given, has_gpu))
+        if not self._has_checkpoint():
+            require_audible(survey, self.hparams)
+        if not self.run_opts.test_only:
+            require_poolable(corpus.splits["weak"], self.hparams["grid"])
         corpus.warnings += misfit_warnings(survey, self.hparams)
+        corpus.lowest_hertz = survey.lowest_hertz
         return self.hparams["grid"]
 
     def adopt(self, choices: str) -> None:
@@ -120,7 +152,9 @@ class Experiment:
             # A default name would follow the choices.
             self.choices, self.hparams["output_folder"] = choices, self.folder
 
-    def begin(self, corpus: Corpus) -> None:
+    def begin(
+        self, corpus: Corpus, repairs: Sequence[Sequence[str]] = ()
+    ) -> None:
         """Checks that any earlier run is this one, then starts the log.
 
         Call this in the main process. It may add to the corpus's notes.
@@ -135,44 +169,60 @@ class Experiment:
                 f"--debug would overwrite the results in {self.folder}. "
                 "Choose a new --output_folder."
             )
-        record = self.folder / "settings.json"
-        taken = [n for n in _REPLACED if (self.folder / n).exists()]
-        if taken and not (resuming or record.exists()):
-            raise InputError(
-                f"{self.folder} is not a run's folder, and a run would replace "
-                f"its {taken[0]}. Choose a new --output_folder."
-            )
+        has_results = (self.folder / "results.json").exists()
+        is_looking = self.hparams["prepare_only"] and (resuming or has_results)
         settings = binding_settings(self.hparams, corpus)
         if not options.test_only:
-            settings[PROCESSES] = process_count()
-            settings["grad_accumulation_factor"] = (
-                options.grad_accumulation_factor
-            )
-        self.data_changed = check_settings(self.folder, settings, resuming)
-        corpus.notes += self._notes(corpus)
-        if self.choices:
-            with atomic_file(self.folder / preset.RECORD) as scratch:
-                scratch.write_text(self.choices, "utf-8")
+            settings |= training_settings(self.hparams, options)
+        if resuming:
+            settings = continued_settings(self.folder, settings)
+        self._check_data(corpus)
+        if is_looking:
+            return
+        if not resuming:
+            keep_earlier_results(self.folder)
+        write_json(self.folder / SETTINGS_FILE, settings)
         self.history.save(self.folder)
-        self._corpus = corpus
+        self._corpus, self._repairs = corpus, repairs
         self._start_log()
+        if not (resuming and has_results):
+            self.record()
+
+    def record(self) -> None:
+        """Writes the manifests and the settings that results are filed under.
+
+        Any results that were made under other ones move to earlier/.
+        """
+        assert self._corpus is not None
+        keep_earlier_results(self.folder)
+        self._corpus.save(self.folder / "manifests", self._repairs)
+        origin = ascii(str(self.hparams_file.resolve()))
+        header = f"# Generated from {origin}\n# yamllint disable\n"
+        for name, text in (
+            ("hyperparams.yaml", header + self.hparams.resolved),
+            (preset.RECORD, self.choices),
+            (self.script.name, self.script.read_text("utf-8")),
+        ):
+            if text:
+                with atomic_file(self.folder / name) as scratch:
+                    scratch.write_text(text, "utf-8")
 
     def check_front_ends(self, front_ends: torch.nn.Module) -> None:
         """Holds a run to its frozen weights, which no checkpoint has."""
         weights = {"the front ends' weights": weights_digest(front_ends)}
-        resuming = self._has_checkpoint()
-        recorded = {} if resuming else read_json(self.folder / "settings.json")
-        check_settings(self.folder, recorded | weights, resuming)
-
-    def note_if_idle(self, corpus: Corpus, has_trained: bool) -> None:
-        """Says so if the run had finished before this command."""
-        if has_trained or self.run_opts.test_only:
-            return
-        idle = "This run had already finished, so no training was done"
-        if self.data_changed:
-            corpus.notes.append(f"{idle} on the changed clips or labels.")
+        if self._has_checkpoint():
+            settings = continued_settings(self.folder, weights)
         else:
-            logger.info(f"{idle}. To go on, raise --number_of_epochs.")
+            settings = recorded_settings(self.folder) | weights
+        write_json(self.folder / SETTINGS_FILE, settings)
+
+    def note_if_idle(self, has_trained: bool) -> None:
+        """Says so if the run had finished before this command."""
+        if not (has_trained or self.run_opts.test_only):
+            logger.info(
+                "This run had already finished, so no training was done. To "
+                "go on, raise --number_of_epochs."
+            )
 
     def train_logger(self, tensorboard: bool = False, *named: Any) -> RunLogger:
         """The logger of epochs, with every one that the settings name."""
@@ -180,45 +230,81 @@ class Experiment:
         settings = [*named, *self.hparams.values()]
         return RunLogger(self.folder, settings, wants_board)
 
-    def _notes(self, corpus: Corpus) -> list[str]:
-        notes = []
-        if self.history.validation_number(corpus) > 0:
-            notes.append(
+    def _earlier_preset(self) -> str | None:
+        """The preset of a run that is continued without naming one."""
+        hparams, folder = self.hparams, self.hparams["output_folder"]
+        if "preset" in hparams.given or hparams["preset"] != "auto":
+            return None
+        if not (has_checkpoint(folder) or "output_folder" in hparams.given):
+            names = "method network encoder encoder_lr init_from".split()
+            full = run_name("full", *(hparams[name] for name in names))
+            folder = folder.parent.with_name(full) / folder.name
+        earlier = has_checkpoint(folder) and recorded_settings(folder)
+        return earlier.get("preset") if earlier else None
+
+    def _check_data(self, corpus: Corpus) -> None:
+        """Refuses other data for a finished run, and else notes the change."""
+        newest = self.checkpointer.find_checkpoint()
+        last, digest = newest.meta if newest else {}, training_digest(corpus)
+        is_other = bool(last) and has_other_training_data(
+            self.folder, corpus, last
+        )
+        meta = {
+            VALIDATION_SET: self.history.validation_number(corpus),
+            TRAINING_SET: last.get(TRAINING_SET, 0) + is_other,
+            TRAINING_DATA: digest,
+        }
+        is_other |= meta[VALIDATION_SET] != last.get(VALIDATION_SET, 0)
+        if is_other and not self.run_opts.test_only and self._is_over(newest):
+            raise InputError(
+                f"{self.folder} holds a finished run, whose training or "
+                "validation data has changed since. Train afresh with a new "
+                "--output_folder, or score the old model with --test_only."
+                + listed_changes(self.folder, corpus)
+            )
+        self._checkpoint_meta = meta
+        if meta[VALIDATION_SET]:
+            corpus.notes.append(
                 "The validation set has changed since this run began. Epochs "
                 "scored on different sets are not compared: the best is chosen "
                 "among those scored on the same set as the last."
             )
-        if self.data_changed:
-            notes.append(
+        if meta[TRAINING_SET]:
+            corpus.notes.append(
                 "The training clips or labels have changed since this run "
-                "began. To train on the present ones alone, choose a new "
-                "--output_folder."
+                "began, and the best epoch is chosen among those that trained "
+                "on the same ones as the last. To train on the present ones "
+                "alone, choose a new --output_folder."
             )
-        return notes
+
+    def _is_over(self, newest: Checkpoint) -> bool:
+        """Whether the run has no step left to take."""
+        limit = run_option(self.run_opts, self.hparams, "optimizer_step_limit")
+        progress = yaml.safe_load(newest.paramfiles["brain"].read_bytes())
+        if limit is not None and progress["optimizer_step"] >= limit:
+            return True
+        return (
+            newest.meta.get("epoch", 0) >= self.hparams["epoch_counter"].limit
+        )
 
     def _start_log(self) -> None:
         sb.create_experiment_directory(self.folder, log_config=_LOG_CONFIG)
         # SpeechBrain copies its caller, taking that for the recipe.
         (self.folder / Path(__file__).name).unlink()
-        (self.folder / self.script.name).write_bytes(self.script.read_bytes())
-        origin = ascii(str(self.hparams_file.resolve()))
-        with atomic_file(self.folder / "hyperparams.yaml") as scratch:
-            header = f"# Generated from {origin}\n# yamllint disable\n"
-            scratch.write_text(header + self.hparams.resolved, "utf-8")
         for warning in self.hparams.warnings:
             logger.warning(f"Warning: {warning}")
 
-    def _remember_clips(self) -> dict[str, int]:
+    def _remember_clips(self) -> dict[str, Any]:
         """Clips count as trained on once a checkpoint holds their effect."""
-        if self._corpus is not None and not self._checkpoint_meta:
+        if self._corpus is not None and not self._has_remembered:
             self.history.add(self._corpus)
             self.history.save(self.folder)
-            number = self.history.validation_number(self._corpus)
-            self._checkpoint_meta = {VALIDATION_SET: number}
+            self._has_remembered = True
         return self._checkpoint_meta
 
     def _has_checkpoint(self) -> bool:
-        return any((self.folder / "save").glob("CKPT*/CKPT.yaml"))
+        return has_checkpoint(self.folder)
 
     def _lock(self) -> None:
+        require_no_foreign_files(self.folder)
         self._folder_lock = lock_folder(self.folder)

@@ -24,7 +24,6 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.semisup.processes import process_count, process_rank
 from cmt_plugin.training.batch_layout import (
-    MOST_POOLED_WINDOWS,
     Rows,
     bags_per_batch,
     rows_per_batch,
@@ -116,7 +115,6 @@ class TrainingLoader(DataLoader):
         self.streams = BagBatchSampler(
             [len(strong), len(weak), len(unlabeled)],
             [len(bag) for bag in bags],
-            MOST_POOLED_WINDOWS,
             rows,
             epoch_steps(sizes, drawn, min_steps),
             seed,

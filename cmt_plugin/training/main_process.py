@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from speechbrain.utils.distributed import main_process_only
+import torch.distributed
+from speechbrain.utils.distributed import MainProcessContext, ddp_prevent_block
 
 from cmt_plugin.errors import InputError
+from cmt_plugin.semisup.processes import process_rank
+from cmt_plugin.training.process_group import patient_group
 
 T = TypeVar("T")
 
@@ -15,16 +18,16 @@ def on_main_process(function: Callable[..., T], *args: Any, **kw: Any) -> T:
 
     With ``run_on_main``, the others would wait and then fail with tracebacks.
     """
-
-    @main_process_only
-    def attempt() -> tuple[Any, Exception | None]:
-        """Returns the error, so that it is broadcast."""
+    outcome: list[Any] = [None, None]
+    if process_rank() == 0:
         try:
-            return function(*args, **kw), None
+            with MainProcessContext():
+                outcome[0] = function(*args, **kw)
         except (InputError, OSError) as error:
-            return None, error
-
-    result, error = attempt()
-    if error is not None:
-        raise error
+            outcome[1] = error
+    if not ddp_prevent_block():
+        torch.distributed.broadcast_object_list(outcome, 0, patient_group())
+    result, mistake = outcome
+    if mistake is not None:
+        raise mistake
     return result

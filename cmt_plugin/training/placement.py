@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from speechbrain.utils.run_opts import RunOptions
@@ -35,11 +36,7 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
     ('cpu', 'gloo')
     """
 
-    def option(name: str, default: Any = None) -> Any:
-        """The flag's value, or else the file's."""
-        is_flag = name in run_opts.overridden_args
-        return run_opts[name] if is_flag else hparams.get(name, default)
-
+    option = partial(run_option, run_opts, hparams)
     device = choose_device(option("device"))
     is_cuda = device.startswith("cuda")
     backend = option("distributed_backend", "nccl" if is_cuda else "gloo")
@@ -58,6 +55,17 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
             "distributed_backend",
         },
     )
+
+
+def run_option(
+    run_opts: RunOptions,
+    hparams: Mapping[str, Any],
+    name: str,
+    default: Any = None,
+) -> Any:
+    """The flag's value, or else the file's."""
+    is_flag = name in run_opts.overridden_args
+    return run_opts[name] if is_flag else hparams.get(name, default)
 
 
 def _require_own_device(name: str, backend: str) -> None:

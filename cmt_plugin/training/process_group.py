@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from datetime import timedelta
+from typing import Any
 
 # Imported after the group starts, it would keep it in its default arguments.
 import torch.distributed.nn
@@ -10,15 +12,28 @@ from speechbrain.utils.run_opts import RunOptions
 
 from cmt_plugin.semisup.processes import is_distributed
 
+# Preparing a large corpus may take days, and SpeechBrain's group waits hours.
+_LONGEST_WAIT = timedelta(days=365)
+_patient_groups: list[Any] = []
+
+
+def patient_group() -> Any:
+    """The group in which to wait for the main process; None is the default."""
+    return next(iter(_patient_groups), None)
+
 
 def join_processes(run_opts: RunOptions) -> None:
     """Under torchrun, starts the process group, which ends with the program."""
     ddp_init_group(run_opts)
     if is_distributed():
+        _patient_groups.append(
+            torch.distributed.new_group(timeout=_LONGEST_WAIT)
+        )
         atexit.register(_leave_processes)
 
 
 def _leave_processes() -> None:
     """Gloo's threads live while their group does, and can abort an exit."""
+    _patient_groups.clear()
     gc.collect()  # A Brain's wrapped modules hold the group.
     torch.distributed.destroy_process_group()

@@ -26,6 +26,11 @@ from cmt_plugin.files import atomic_folder, remove_folder, write_json
 from cmt_plugin.plots.roc import plot_psd_roc
 from cmt_plugin.training.collector import SplitScores
 
+_SCORE_FILES = [
+    f"scores/{name}"
+    for name in ("student", "teacher", "exported", "reference.tsv")
+]
+
 
 class Choice(NamedTuple):
     """What the model folder holds.
@@ -123,7 +128,7 @@ def write_results(
     """
     systems = {name: Choice(name, standard) for name in test}
     systems["exported"] = exported
-    _keep_earlier_results(folder)
+    keep_earlier_results(folder)
     with atomic_folder(folder / "scores") as scores:
         for name, system in systems.items():
             _write_scores(scores / name, test[system.source], system.filters)
@@ -207,14 +212,14 @@ def _as_json(evaluations: Mapping[str, Evaluation], source: str) -> dict:
     }
 
 
-def _keep_earlier_results(folder: Path) -> None:
+def keep_earlier_results(folder: Path) -> None:
     """Moves the last results, if any, to a folder under earlier/."""
     if not (folder / "results.json").exists():
         return
     place = _place_among_earlier(folder)
-    place.mkdir(parents=True, exist_ok=True)
+    (place / "scores").mkdir(parents=True, exist_ok=True)
     # The figures go last, so after a kill the rest finds the same place.
-    for name in "scores", "psd_roc.png", "results.json":
+    for name in *_SCORE_FILES, "psd_roc.png", "results.json":
         if (folder / name).exists() and not (place / name).is_dir():
             (folder / name).replace(place / name)
 

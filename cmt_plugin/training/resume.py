@@ -1,25 +1,40 @@
 """Refusing to continue a run with settings that would make it another."""
 
-import hashlib
+import ast
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cmt_plugin.config.building import Hyperparameters
-from cmt_plugin.config.description import flattened
-from cmt_plugin.config.recipe import is_path_setting, load_hparams
-from cmt_plugin.data.manifest import (
-    DIGEST_SETTING,
-    TRAINING_SPLITS,
-    Corpus,
-    Recording,
-)
-from cmt_plugin.errors import InputError
-from cmt_plugin.files import read_json, write_json
-from cmt_plugin.labels.options import LABEL_FLAGS
+from speechbrain.utils.run_opts import RunOptions
 
-PROCESSES = "the number of processes"
+from cmt_plugin.config.building import Hyperparameters
+from cmt_plugin.config.code import own_sources
+from cmt_plugin.config.description import flattened, parts_of
+from cmt_plugin.config.recipe import is_path_setting, load_hparams
+from cmt_plugin.data.manifest import DIGEST_SETTING, Corpus
+from cmt_plugin.errors import InputError
+from cmt_plugin.files import digest_of
+from cmt_plugin.inference.model_folder import CODE_FOLDER, load_model
+from cmt_plugin.labels.options import LABEL_FLAGS
+from cmt_plugin.model.described import weights_digest
+from cmt_plugin.semisup.processes import process_count
+from cmt_plugin.training.data_changes import labels_digest
+from cmt_plugin.training.placement import run_option
+from cmt_plugin.training.run_folder import CLASSES_SETTING, recorded_settings
+
+_PROCESSES = "the number of processes"
+# Entries under these are absent by default, so each marks its own record.
+_OWN_CODE, _OPTIONS = "own code", "run options"
+# SpeechBrain's run options that change a step, with the recipe's defaults.
+_STEP_OPTIONS = {
+    "precision": "fp32",
+    "max_grad_norm": math.inf,
+    "auto_mix_prec": False,
+    "bfloat16_mix_prec": False,
+    "remove_vector_weight_decay": False,
+}
 # These change neither the networks nor what they are trained on.
 _FREE_TO_CHANGE = frozenset(
     """
@@ -37,18 +52,37 @@ def binding_settings(
     hparams: Hyperparameters, corpus: Corpus
 ) -> dict[str, Any]:
     """The settings that a run's checkpoints depend on, as JSON values."""
-    digest = hashlib.sha1()
-    for split in TRAINING_SPLITS:
-        for recording in corpus.splits[split]:
-            digest.update(_labels_as_text(recording).encode())
-    data = {"the classes": corpus.classes, DIGEST_SETTING: digest.hexdigest()}
-    return _described(hparams) | data
+    data = {
+        CLASSES_SETTING: corpus.classes,
+        DIGEST_SETTING: labels_digest(corpus),
+    }
+    parts = parts_of(list(_binding(hparams).values()))
+    code = own_sources(part.target for part in parts)
+    return _described(hparams) | data | {_OWN_CODE: True} | _code_digests(code)
 
 
-def check_settings(
-    folder: Path, settings: Mapping[str, Any], resuming: bool
-) -> bool:
-    """Records a new run's settings, or holds a resumed run to its own.
+def training_settings(
+    hparams: Hyperparameters, run_opts: RunOptions
+) -> dict[str, Any]:
+    """What else a run must keep to train on, and need not keep to be scored."""
+    accumulation = "grad_accumulation_factor"
+    start = hparams["init_from"]
+    settings = {
+        _PROCESSES: process_count(),
+        accumulation: run_opts[accumulation],
+        "init_from": start and weights_digest(load_model(start))[:12],
+        _OPTIONS: True,
+    }
+    for name, default in _STEP_OPTIONS.items():
+        if (value := run_option(run_opts, hparams, name, default)) != default:
+            settings[f"{_OPTIONS}.{name}"] = value
+    return settings
+
+
+def continued_settings(
+    folder: Path, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Holds a run that has a checkpoint to its own settings.
 
     Arguments
     ---------
@@ -57,19 +91,19 @@ def check_settings(
     settings : mapping
         The present settings, or some of them. A dotted name is part of the
         setting before its first dot, and is absent when it has its default.
-    resuming : bool
-        Whether the run has a checkpoint.
 
     Returns
     -------
-    data_changed : bool
-        Whether the training clips or labels differ from those it began with.
+    record : dict
+        The run's settings, with any that it had not recorded.
     """
-    path = folder / "settings.json"
-    if not (resuming and path.exists()):
-        write_json(path, settings)
-        return False
     before = _recorded(folder)
+    if _OWN_CODE in settings and _OWN_CODE not in before:
+        # The model's copy of the code stands in for a record of it.
+        before |= {n: v for n, v in settings.items() if _root(n) == _OWN_CODE}
+        before |= {
+            n: v for n, v in _exported_code(folder).items() if n in before
+        }
     known = {_root(n) for n in before} & {_root(n) for n in settings}
     changes = {
         name: [record.get(name, "the default") for record in (before, settings)]
@@ -79,24 +113,43 @@ def check_settings(
         if _root(name) in known
         and before.get(name, ...) != settings.get(name, ...)
     }
-    data_changed = changes.pop(DIGEST_SETTING, None) is not None
+    changes.pop(DIGEST_SETTING, None)
     if changes:
         raise InputError(
-            f"{folder} holds a run with other settings. Restore them, or "
-            f"choose a new --output_folder:{_listed(changes)}"
+            f"{folder} holds a run with other settings. Restore them, or train "
+            f"afresh with a new --output_folder:{_listed(changes)}"
         )
-    write_json(path, {**settings, **before})
-    return data_changed
+    return {**settings, **before}
+
+
+def _binding(hparams: Hyperparameters) -> dict[str, Any]:
+    """A table matters only through the settings that take from it."""
+    return {
+        name: description
+        for name, description in hparams.descriptions.items()
+        if not (name.startswith("__") or name.endswith(("_defaults", "logger")))
+        and not (name in _FREE_TO_CHANGE or is_path_setting(name))
+    }
+
+
+def _code_digests(sources: Mapping[str, bytes]) -> dict[str, str]:
+    """Comments and layout do not count."""
+    return {
+        f"{_OWN_CODE}.{name}": digest_of(ast.unparse(ast.parse(source)))[:8]
+        for name, source in sources.items()
+    }
+
+
+def _exported_code(folder: Path) -> dict[str, str]:
+    code = folder / "model" / CODE_FOLDER
+    files = {p.relative_to(code).as_posix(): p for p in code.rglob("*.py")}
+    return _code_digests({name: p.read_bytes() for name, p in files.items()})
 
 
 def _described(hparams: Hyperparameters) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    for name, description in hparams.descriptions.items():
-        # A table matters only through the settings that take from it.
-        is_table = name.startswith("__") or name.endswith("_defaults")
-        is_free = name in _FREE_TO_CHANGE or name.endswith("logger")
-        if not (is_table or is_free or is_path_setting(name)):
-            settings |= flattened(name, description)
+    for name, description in _binding(hparams).items():
+        settings |= flattened(name, description)
     # An encoder's file may move; its weights are checked instead.
     kept = {n: v for n, v in settings.items() if "source" not in n.split(".")}
     kept["starting from a model"] = hparams["init_from"] is not None
@@ -105,7 +158,7 @@ def _described(hparams: Hyperparameters) -> dict[str, Any]:
 
 def _recorded(folder: Path) -> dict[str, Any]:
     """The record. One of top-level values alone is completed from the YAML."""
-    record = read_json(folder / "settings.json")
+    record = recorded_settings(folder)
     if "build_model" in record or not (folder / "hyperparams.yaml").exists():
         return record
     hparams = load_hparams(folder / "hyperparams.yaml", {})
@@ -124,13 +177,3 @@ def _listed(changes: Mapping[str, list]) -> str:
 
 def _root(name: str) -> str:
     return name.partition(".")[0]
-
-
-def _labels_as_text(recording: Recording) -> str:
-    """Stored digests are of this very text, so its form must not change."""
-    name, _, duration, events, labels = recording[:5]
-    extras = recording.start, recording.soft, recording.unknown
-    return (
-        f"Recording(id={name!a}, wav='', duration={duration!a}, "
-        f"events={events!a}, labels={labels!a})"
-    ) + ascii(extras) * any(extras)

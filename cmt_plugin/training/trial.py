@@ -93,7 +93,7 @@ def try_step(brain: SEDBrain) -> None:
                 augmentations, like, maker.grid.frame_samples / step
             )
     with (
-        _warning_of_unscaled_rnns(brain),
+        _refusing_unscaled_rnns(brain),
         blamed_on("The network", _NETWORK),
         brain.training_ctx,
     ):
@@ -109,7 +109,7 @@ def try_step(brain: SEDBrain) -> None:
 
 
 @contextmanager
-def _warning_of_unscaled_rnns(brain: SEDBrain) -> Iterator[None]:
+def _refusing_unscaled_rnns(brain: SEDBrain) -> Iterator[None]:
     """Under autocast cuDNN computes in float16, whatever was asked for."""
     autocasts = []
     hooks = [
@@ -123,8 +123,8 @@ def _warning_of_unscaled_rnns(brain: SEDBrain) -> Iterator[None]:
     for hook in hooks:
         hook.remove()
     if any(autocasts) and not brain.scaler.is_enabled():
-        logger.warning(
-            "Warning: with --precision bf16, the network's RNN runs in float16 "
+        raise InputError(
+            "With --precision bf16, the network's RNN runs in float16 "
             "without loss scaling, so small gradients become zero. Use fp16, "
             'or run the RNN inside torch.autocast("cuda", enabled=False).'
         )

@@ -14,7 +14,7 @@ from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.layout import DESED_LAYOUT, SYNTHETIC_PREFIX
 from cmt_plugin.data.manifest import Corpus, Recording
 from cmt_plugin.data.prepare import prepare_corpus
-from cmt_plugin.data.sources import Repair, Source, audio_folder_of
+from cmt_plugin.data.sources import Repair, Source
 from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.settings import choose
@@ -131,16 +131,8 @@ def find_sources(
     for split, part in parts.items():
         table, folder = paths.get(f"{split}_tsv"), paths.get(f"{split}_folder")
         if table:
-            tables = table if isinstance(table, list) else [table]
-            sources += (
-                Source(
-                    split,
-                    folder or audio_folder_of(path),
-                    path,
-                    is_partial=len(tables) > 1,
-                )
-                for path in tables
-            )
+            first, *more = table if isinstance(table, list) else [table]
+            sources.append(Source(split, folder, first, False, tuple(more)))
         elif folder and split == "unlabeled":
             sources.append(Source(split, folder))
         elif folder:

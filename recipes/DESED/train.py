@@ -78,8 +78,7 @@ def prepare(experiment: Experiment) -> Corpus:
         history=experiment.history,
         fit_grid=experiment.fit_settings,
     )
-    experiment.begin(corpus)
-    corpus.save(experiment.folder / "manifests", repairs)
+    experiment.begin(corpus, repairs)
     stream = sys.stdout if hparams["prepare_only"] else sys.stderr
     print(preparation_report(corpus, repairs), end="\n\n", file=stream)
     if experiment.choices:
@@ -181,11 +180,19 @@ def report(
     """Exports the better network, and writes and prints the results."""
     hparams, folder = experiment.hparams, experiment.folder
     choice = choose_export(valid, brain.filters, hparams["tune_postprocessing"])
-    brain.export(folder / "model", choice.source, choice.filters)
+    experiment.record()
+    heard = experiment.history.for_model()
+    brain.export(
+        folder / "model",
+        choice.source,
+        choice.filters,
+        corpus.lowest_hertz,
+        heard,
+    )
     brain.train_logger.plot(test["student"].epoch)
     if brain.monitor:
         brain.monitor.plot()
-    experiment.note_if_idle(corpus, brain.has_trained)
+    experiment.note_if_idle(brain.has_trained)
     names = {"corpus": hparams["corpus"], "method": hparams["method"]}
     summary = write_results(
         folder, corpus, test, brain.filters, choice, names, hparams["scoring"]

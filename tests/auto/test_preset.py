@@ -52,9 +52,12 @@ def test_a_given_setting_need_not_fit_the_defaults(own, tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["small", "auto"])
-def test_ultrasound_is_heard_or_warned_of(preset, reference_data, tmp_path):
+def test_ultrasound_is_heard_or_refused(preset, reference_data, tmp_path):
     table = reference_data / "cases/ultrasound/events.tsv"
     flags = {"preset": preset, "strong_tsv": table, "prepare_only": True}
-    with pytest.raises(InputError, match="spared for validation") as refusal:
+    # Its one recording is too little to train on, which is found later.
+    cause = (
+        "spared for validation" if preset == "auto" else "raise --sample_rate"
+    )
+    with pytest.raises(InputError, match=cause):
         runs.run(tmp_path, **OPEN | flags)
-    assert ("Raise --sample_rate" in str(refusal.value)) == (preset != "auto")

@@ -96,8 +96,8 @@ def test_a_damaged_tail_is_reported(detect, model_folder, tmp_path, capsys):
 def test_a_channel_can_be_picked(detect, tmp_path, capsys):
     samples, rate = soundfile.read("in/a/x.wav")
     soundfile.write("two.wav", samples[:, None] * [1, -1], rate, "FLOAT")
-    detect("two.wav", "--output", "events.tsv")
-    assert labels(tmp_path / "events.tsv") == {"two.wav": []}
+    with pytest.raises(SystemExit, match="Nothing was written"):
+        detect("two.wav", "--output", "events.tsv")
     assert "two.wav: its channels cancel" in capsys.readouterr().err
     detect("two.wav", "--channel", "2", "--output", "events.tsv")
     assert labels(tmp_path / "events.tsv") == {"two.wav": [BIRD]}
@@ -109,7 +109,7 @@ def test_a_channel_can_be_picked(detect, tmp_path, capsys):
 
 def test_audio_is_not_overwritten(detect, tmp_path):
     before = (tmp_path / "in/a/x.wav").read_bytes()
-    with pytest.raises(SystemExit, match="an audio file's name"):
+    with pytest.raises(SystemExit, match="does not write .wav"):
         detect("in", "--output", "in/a/x.wav")
     assert (tmp_path / "in/a/x.wav").read_bytes() == before
 

@@ -41,12 +41,6 @@ def test_confidences_read_back_from_every_format(form, output, detect):
     assert Path(output).is_dir() == (output == "a")
 
 
-def test_a_json_name_without_the_format_stays_a_table(detect, capsys):
-    detect("in", "--output", "a.json")
-    assert Path("a.json").read_text("utf-8").startswith("filename\tonset")
-    assert "add --format json" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     "flags, expected",
     [

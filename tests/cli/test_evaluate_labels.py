@@ -49,8 +49,8 @@ def test_bare_names_meet_paths_unless_ambiguous(evaluate):
     flags = "--reference r.tsv --events e.tsv --durations d.csv"
     files = {
         "r.tsv": HEADER + "a.wav|1|2|owl\nb.wav|1|2|owl",
-        "e.tsv": HEADER + "site/a.flac|1|2|owl\nb.wav|1|2|owl",
-        "d.csv": "site/a,5\nb,5",
+        "e.tsv": HEADER + "site/a.flac|1|2|owl\nsite/b.wav|1|2|owl",
+        "d.csv": "site/a,5\nsite/b,5",
     }
     assert evaluate(flags, files)[0] == 1
     with pytest.raises(SystemExit, match="any of site/a.flac, other/a.wav"):
@@ -67,11 +67,11 @@ def test_a_detectors_rows_count_and_low_soft_labels_do_not(evaluate):
 
 def test_several_references_cover_their_own_classes(evaluate):
     files = {
-        "a.txt": "1|2|owl",
+        "owls.txt": "a.wav|1|2|owl",
         "b.txt": "1|2|toad",
         "e.txt": "a.wav|1|2|owl\nb.wav|1|2|toad\nb.wav|30|31|owl",
     }
-    f1, notes = evaluate("--reference a.txt b.txt --events e.txt", files)
+    f1, notes = evaluate("--reference owls.txt b.txt --events e.txt", files)
     assert f1 == 1 and "unknown" in notes
 
 

@@ -54,14 +54,14 @@ def test_channels_count_from_1(channel, tmp_path):
         ((0 * SWEEP, 0 * SWEEP), False),
     ],
 )
-def test_channels_that_cancel_are_reported(channels, cancel, tmp_path):
+def test_channels_that_cancel_are_refused(channels, cancel, tmp_path):
     path = write(tmp_path / "a.wav", *channels)
-    assert any("cancel" in w for w in cache.probe(path).warnings) == cancel
-    assert not cache.probe(path, 1).warnings
+    assert ("cancel" in cache.probe(path).problem) == cancel
+    assert cache.probe(path, 1).is_sound
 
 
-def test_warnings_come_back_from_the_cache(tmp_path, monkeypatch):
-    path = write(tmp_path / "a.wav", SWEEP, -SWEEP)
+def test_a_sound_file_comes_back_from_the_cache(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.wav", SWEEP)
     probed = cache.probe(path)
     store = cache.AudioCache(tmp_path / "cache")
     assert store.probe_all([path], "group") == {path: probed}

@@ -355,7 +355,8 @@ def test_random_damage_is_read_or_refused(kind, tmp_path):
 def test_each_sample_file_has_its_beep_at_5_seconds(case, warning):
     folder = Path(__file__).parent / "recordings"
     [name] = (name for name in list_files(folder) if name.startswith(case))
-    said = "".join(probe(str(folder / name)).warnings)
+    probed = probe(str(folder / name))
+    said = probed.problem + "".join(probed.warnings)
     assert said.startswith(warning) and bool(said) == bool(warning)
     samples = audio.read_audio(folder / name, RATE, channel=1)
     power = np.convolve(samples[3 * RATE :] ** 2, np.ones(160), "same")

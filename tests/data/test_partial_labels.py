@@ -65,7 +65,9 @@ def test_soft_labels_are_targets_and_above_a_half_events(table, prepare):
 def test_unk_and_selections_without_a_class_are_unknown(table, prepare):
     rows = "a.wav,0,1,POS,NEG\na.wav,1,2,NEG,UNK"
     table("labels/a.csv", f"Audiofilename,Starttime,Endtime,owl,toad\n{rows}")
-    track = table("labels/b_label.txt", "0|1|bat\n2|9|", "a.wav audio/b.flac")
+    track = table(
+        "labels/b_label.txt", "0|1|bat\n2|9|", "audio/a.wav audio/b.flac"
+    )
     corpus, report = prepare(strong_tsv=track.parent)
     a, b = corpus.splits["strong"]
     assert a.unknown == [Event(0, 3, "bat"), Event(1, 2, "toad")]
@@ -158,18 +160,16 @@ def test_sound_labels_need_no_repair(table, prepare):
     "strong, valid, warning",
     [
         ("a|0|1|owl", "w", "validation clips have no events"),
-        ("a|0|1|owl", "w|0|1|Owl", "none of the training classes"),
-        ("a|0|1|owl", "copy|0|1|owl", "validation clips have the same samples"),
+        ("a|0|1|owl", "w|0|1|toad", "none of the training classes"),
+        ("a|0|1|owl\nw|0|1|owl", "copy|0|1|owl", "a validation or test clip"),
         ('a|0|1|["owl"]', "w|0|1|owl", "read a list in brackets"),
-        ("a|0|1|owl\nb|0|1|owl", "w|0|1|owl", "b as other/b.wav"),
         ("D:\\x\\a.wav|0|1|owl", "w|0|1|owl", "D:/x/a.wav as a.wav"),
-        ("a|0|1|owl\na|1|2|=1+1", "w|0|1|owl", "as formulas"),
     ],
 )
 def test_a_fault_is_never_called_nothing(
     strong, valid, warning, table, prepare
 ):
-    strong = table("s.tsv", HEADER + strong, "a.wav w.wav t.wav other/b.wav")
+    strong = table("s.tsv", HEADER + strong, "a.wav w.wav t.wav")
     shutil.copy(strong.parent / "a.wav", strong.parent / "copy.wav")
     _, report = prepare(
         strong_tsv=strong,

@@ -136,6 +136,8 @@ def test_a_long_weak_recording_is_kept(source, prepare):
 def test_a_bare_name_is_found_in_a_subfolder_unless_ambiguous(source, prepare):
     strong = source("strong", [("deep.wav", 0, 1, "007")])
     write_audio(strong.folder / "a" / "deep.flac")
+    for path in list(strong.folder.glob("*.*")):
+        path.rename(strong.folder / "a" / path.name)
     assert prepare(strong)[1] == []
     write_audio(strong.folder / "b" / "deep.wav")
     with pytest.raises(InputError, match="any of a/deep.flac, b/deep.wav"):

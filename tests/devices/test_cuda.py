@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 import speechbrain as sb
 import torch
 
-from cmt_plugin import SoundEventDetector
+from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.training.brain import SEDBrain
@@ -197,15 +197,16 @@ class PlainRNN(torch.nn.Module):
 
 
 @pytest.mark.parametrize(
-    "is_own, precision, warns",
+    "is_own, precision, is_refused",
     [(True, "bf16", True), (True, "fp16", False), (False, "bf16", False)],
 )
-def test_an_rnn_without_loss_scaling_is_named(
-    is_own, precision, warns, build_brain, capsys
+def test_an_rnn_without_loss_scaling_is_refused(
+    is_own, precision, is_refused, build_brain
 ):
     network = f"!name:{__name__}.PlainRNN" if is_own else None
-    build_brain(device="cuda", precision=precision, build_network=network)
-    assert ("without loss scaling" in capsys.readouterr().err) == warns
+    refusal = pytest.raises(InputError, match="without loss scaling")
+    with refusal if is_refused else nullcontext():
+        build_brain(device="cuda", precision=precision, build_network=network)
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,15 @@ def for_library(scores, reference):
     return tables, {c: [e[:3] for e in reference[c]] for c in reference}
 
 
+def segment_means(times, values, length, seconds):
+    """As in DCASE 2024, frames count by the time that they share with it."""
+    edges = np.r_[np.arange(0, length - 1e-6, seconds), length]
+    ends = np.minimum(edges[1:, None], times[1:])
+    shared = (ends - np.maximum(edges[:-1, None], times[:-1])).clip(min=0)
+    means = shared @ values / shared.sum(1, keepdims=True).clip(min=1e-6)
+    return Scores(edges, means.astype(np.float32))
+
+
 def assert_by_class(metric, expected, overall=np.mean):
     expected = {label: expected[label] for label in CLASSES}
     assert metric.per_class == pytest.approx(expected, abs=1e-9)
@@ -84,6 +93,11 @@ def test_segment_metrics_are_the_librarys(seed, seconds):
         scores[clip] = Scores(times, values + np.float32(0.001))
     given = *for_library(scores, reference), lengths
     f1, *_ = segment_based.fscore(*given, 0.5, segment_length=seconds)
+    means = {
+        clip: segment_means(*scores[clip], lengths[clip], seconds)
+        for clip in scores
+    }
+    given = *for_library(means, reference), lengths
     areas, _ = segment_based.auroc(*given, segment_length=seconds, max_fpr=0.1)
 
     settings = scoring_settings(segment_seconds=seconds)

@@ -152,7 +152,9 @@ def test_a_mistyped_folder_is_named_as_one(tmp_path, monkeypatch):
     for name in "run/modle", "rnu/model", "model":
         with pytest.raises(InputError, match=f"^{name}: no such folder"):
             SoundEventDetector.from_hparams(name)
-    assert asked == ["rnu/model"]
+    with pytest.raises(InputError, match="^hf://a/b: could not.*Not Found.$"):
+        SoundEventDetector.from_hparams("hf://a/b")
+    assert asked == ["a/b"]
 
 
 @pytest.mark.parametrize("kind", ["linked", "copied", "hub"])
@@ -170,7 +172,7 @@ def test_a_reused_savedir_gives_the_model_that_is_named(
     )
     savedir = shutil.copytree(model_folder, tmp_path / "saved")
     strategy = LocalStrategy.COPY if kind == "copied" else LocalStrategy.SYMLINK
-    sources = list(folders if kind == "hub" else folders.values())
+    sources = [f"hf://{n}" if kind == "hub" else f for n, f in folders.items()]
 
     loaded = [
         SoundEventDetector.from_hparams(

@@ -17,7 +17,8 @@ def convert(capsys):
         _, *rows = [*csv.reader(io.StringIO(printed), delimiter="\t")] or [[]]
         return [
             (name, onset and float(onset), offset and float(offset), label)
-            for name, onset, offset, label in rows
+            for name, onset, offset, label, *unknown_class in rows
+            if not any(unknown_class)
         ], notes
 
     return run

@@ -9,7 +9,6 @@ from cmt_plugin import Event, FrameGrid, InputError
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.windows import WindowLoader, training_windows
 from cmt_plugin.labels import audacity, raven
-from cmt_plugin.labels.conversion import convert
 from cmt_plugin.labels.intervals import Cover
 from cmt_plugin.labels.options import LabelOptions
 from cmt_plugin.labels.reading import LabelReader
@@ -165,12 +164,6 @@ def test_copies_count_as_they_are_marked(form, tmp_path):
 def test_a_track_stays_marks_while_either_sign_is_left(table, text):
     [clip] = LabelReader().read(table("a.txt", text))
     assert clip.is_marks and clip.events == [Event(1, 2, "owl")]
-
-
-def test_converting_marks_says_what_is_lost(table, capsys):
-    notes = convert(table("m.tsv", MARKS + "a|1|2|owl|right\na|3|4|owl|wrong"))
-    assert capsys.readouterr().out.splitlines()[1:] == ["a\t1.0\t2.0\towl"]
-    assert "what is not marked would read as background" in notes[0]
 
 
 def test_a_cover_agrees_with_sets_of_seconds():

@@ -147,7 +147,8 @@ def test_deseds_real_tables(test_set, part, n_clips, reference_data, tmp_path):
         (root / audio).mkdir(parents=True)
         # A file for each unlabelled clip would take most of this test's time.
         for clip in tables[name].filename.unique()[:2000]:
-            wavfile.write(root / audio / clip, 1000, np.ones(10_000, np.uint8))
+            samples = np.resize(np.frombuffer(clip.encode(), np.uint8), 10_000)
+            wavfile.write(root / audio / clip, 1000, samples)
 
     corpus, _ = prepare_desed(
         {"data_folder": root}, tmp_path / "cache", GRID, test_set=test_set

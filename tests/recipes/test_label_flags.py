@@ -20,8 +20,10 @@ def survey(tmp_path):
     rows = [f"{a}\tS\t{a}\t{b}\tfrog\t\tsong\n" for a, b, _ in events]
     raven = folder / "pond.Table.1.selections.txt"
     raven.write_text(RAVEN + "".join(rows) + "99\tS\t11.7\t11.9\n")
-    (folder / "hall.txt").write_text("0\t1\towl\t0.8\n0\t1\tcar\t0.1\n")
-    return [str(raven), str(folder / "hall.txt")]
+    soft = "filename,onset,offset,event_label,confidence\n"
+    soft += "hall.wav,0,1,owl,0.8\nhall.wav,0,1,car,0.1\n"
+    (folder / "soft.csv").write_text(soft)
+    return [str(raven), str(folder / "soft.csv")]
 
 
 def test_a_run_on_partial_labels_is_reproduced_and_continued(survey, tmp_path):

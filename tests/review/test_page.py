@@ -14,7 +14,7 @@ from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER, write_audio
 
 BIRD = CLASSES[2]
-MARKUP = '<img src=x onerror="document.title=1"> & <\'script> $x.wav'
+MARKUP = '=<img src=x onerror="document.title=1"> & <\'script> $x.wav'
 END_OF_SCRIPT = "</script><b>owl"
 
 

@@ -84,13 +84,12 @@ def test_a_new_validation_set_is_not_compared_with_the_old_best(
     assert kept.meta["epoch"] == 2
 
 
-def test_a_finished_run_says_that_new_labels_were_not_trained_on(table, run):
+def test_labels_that_a_finished_run_refused_are_still_unseen(table, run):
     flags = {"valid_tsv": table("valid.tsv", [10, 11])}
-    first = run(**flags, strong_tsv=table("strong.tsv", range(4)))
+    run(**flags, strong_tsv=table("strong.tsv", range(4)))
     flags["strong_tsv"] = table("strong.tsv", range(6), offset=1.2)
-    assert "no training was done" not in notes(first)
-    assert "no training was done" in notes(run(**flags))
-    # The clips that came too late are still unseen.
+    with pytest.raises(InputError, match="finished run"):
+        run(**flags)
     flags["strong_tsv"] = table("strong.tsv", range(4))
     results = run("--test_only", **flags, test_tsv=table("t.tsv", [4, 5]))
     assert results["clips"]["scored"] == 2

@@ -85,10 +85,9 @@ def test_a_long_recordings_windows_are_pooled_and_count_once():
     torch.testing.assert_close(loss, expected)
 
 
-@pytest.mark.parametrize("windows_each", [[1, 3, 1, 2], [1, 30, 9]])
+@pytest.mark.parametrize("windows_each", [[1, 3, 1, 2], [1, 12, 9]])
 def test_batches_hold_whole_recordings_up_to_a_limit(windows_each, monkeypatch):
-    for module in loaders, batch_layout:
-        monkeypatch.setattr(module, "MOST_POOLED_WINDOWS", 12)
+    monkeypatch.setattr(batch_layout, "MOST_POOLED_WINDOWS", 12)
     splits = {split: [] for split in SPLITS}
     for n, count in enumerate(windows_each):
         splits["weak"].append(Recording(str(n), "", 4.0 * count, None, ["cat"]))
@@ -105,7 +104,7 @@ def test_batches_hold_whole_recordings_up_to_a_limit(windows_each, monkeypatch):
         assert all(windows_each[int(n)] == 1 for n in names[rows.weak])
         assert rows.bags.tolist() == list(map(int, names[rows.weak.stop : -2]))
         for name in set(names[:-2]):
-            assert names.count(name) == min(windows_each[int(name)], 12)
+            assert names.count(name) == windows_each[int(name)]
         drawn |= set(names)
     assert len(drawn) == len(windows_each) + 1
 

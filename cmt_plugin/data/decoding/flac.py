@@ -1,6 +1,5 @@
 """Decoding FLAC with libsndfile, and going on after damage."""
 
-import os
 from pathlib import Path
 from typing import BinaryIO
 
@@ -119,7 +118,7 @@ class FlacDecoder(SndfileDecoder):
             pass
         # After an error, libsndfile's decoder stays broken.
         self.file.close()
-        self.file, self.must_seek = ForwardFile(os.fsencode(self.path)), True
+        self.file, self.must_seek = ForwardFile(self.path), True
         return None
 
 

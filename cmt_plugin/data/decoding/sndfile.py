@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,11 @@ _SIZE_IN_LOG = re.compile(r"(?:riff|Data Size) +: (\d+) \(should be (\d+)\)")
 
 class ForwardFile(soundfile.SoundFile):
     """A file that is moved about in only when that is asked for."""
+
+    def __init__(self, path: Path) -> None:
+        # Only bytes can name every file, but Windows reads them in a code page.
+        is_windows = sys.platform == "win32"
+        super().__init__(str(path) if is_windows else os.fsencode(path))
 
     def seekable(self) -> bool:
         """Stops soundfile from seeking after each read."""
@@ -41,7 +47,7 @@ class SndfileDecoder:
 
     def __init__(self, path: Path, chunk: SoundChunk | None) -> None:
         self.path, self.chunk = path, chunk
-        self.file = file = ForwardFile(os.fsencode(path))
+        self.file = file = ForwardFile(path)
         self.sample_rate, self.channels = file.samplerate, file.channels
         self.end = file.frames
         self.stated_frames = self.end if self.end < _UNKNOWN_LENGTH else None

@@ -60,7 +60,10 @@ cache_audio_on_gpu: True  # On a GPU, do so for those that are slow to read
 
 # full (the DCASE 2023 baseline's setting), small (minutes on a CPU), or auto
 # (small, with what you leave at its default fitted to your training data)
-preset: !apply:cmt_plugin.choose [!ref <demo>, {True: small, False: full}]
+# By default, full for a data_folder, small for the demo, and otherwise auto.
+preset: !apply:cmt_plugin.settings.usual_preset
+  - !ref <demo>
+  - !ref <data_folder>
 # cmt, cmt_plus, mean_teacher, pi_model, temporal_ensembling or supervised
 method: cmt
 network: crnn  # crnn, fdy or mfd

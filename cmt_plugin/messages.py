@@ -1,4 +1,4 @@
-"""What a long job tells its user, without breaking a progress bar."""
+"""What a command tells its user, without breaking a progress bar."""
 
 import sys
 
@@ -18,11 +18,12 @@ class Failures:
         say(f"error: {message}")
         self.names.append(name)
 
-    def raise_if_any(self) -> None:
+    def raise_if_any(self, has_written: bool = True) -> None:
         """Ends a job that has otherwise finished."""
         if self.names:
+            written = "The rest is" if has_written else "Nothing was"
             raise InputError(
-                f"Could not use {first_few(self.names)}. The rest is written."
+                f"Could not use {first_few(self.names)}. {written} written."
             )
 
 
