@@ -27,6 +27,10 @@ _STATE_LONGEST_LENGTH = ("asf", "flv", "matroska")
 _TAGS = (b"TAG", b"ID3", b"APETAGEX", b"LYRICSBEGIN")
 _MOST_PADDING_BYTES = 2048
 _SHORTFALL_SECONDS = 0.5
+# From version 19, PyAV takes tags that are not UTF-8 without being told to.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+)
 
 
 class FfmpegDecoder:
@@ -142,7 +146,7 @@ class FfmpegDecoder:
             "ignore_length": str(int(self.chunk.surplus_bytes > 0)),
         }
         with av.open(
-            part, "r", container_options=options, metadata_errors="replace"
+            part, "r", container_options=options, **_LENIENT_TAGS
         ) as container:
             if (track := self._sound_track(container)) is None:
                 return
