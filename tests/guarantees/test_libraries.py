@@ -22,6 +22,7 @@ from tests import runs
 from tests.corpora import chirp, write_audio
 from tests.encoders.conftest import sources  # noqa: F401
 from tests.guarantees.conftest import HEADER, save, table, train
+from tests.media import ffmpeg_bytes
 from tests.training.test_processes import torchrun
 
 # SpeechBrain's group gives up at once, and preparing takes longer than that.
@@ -132,3 +133,15 @@ def test_libsndfile_gets_a_name_as_text_on_windows(model_folder, monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     detector.detect_file(path)
     assert names == [str(path)]
+
+
+@pytest.mark.parametrize(
+    "name, form, codec",
+    [("a.mp3", "mp3", "libmp3lame"), ("a.m4a", "ipod", "aac")],
+)
+def test_compressed_audio_is_heard_whatever_its_tags(name, form, codec, detect):
+    write_audio(Path("a.wav"), 2, [(0.5, 1.5, "no")])
+    content = ffmpeg_bytes(*soundfile.read("a.wav"), form, codec)
+    assert b"Lavf" in content
+    Path(name).write_bytes(content.replace(b"Lavf", b"L\xe4vf"))
+    assert "\tno" in detect(name)
