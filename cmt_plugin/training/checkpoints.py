@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import yaml
 from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
 
 from cmt_plugin.errors import InputError
@@ -136,3 +137,10 @@ class AtomicCheckpointer(Checkpointer):
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         return self._construct_checkpoint_objects([final])[0]
+
+
+def is_finished(newest: Checkpoint, n_epochs: int, n_steps: int | None) -> bool:
+    """Whether a run has reached its limit of epochs, or of steps if any."""
+    progress = yaml.safe_load(newest.paramfiles["brain"].read_bytes())
+    is_at_limit = n_steps is not None and progress["optimizer_step"] >= n_steps
+    return is_at_limit or newest.meta.get("epoch", 0) >= n_epochs

@@ -7,8 +7,6 @@ from typing import Any
 
 import speechbrain as sb
 import torch
-import yaml
-from speechbrain.utils.checkpoints import Checkpoint
 
 from cmt_plugin.auto import preset
 from cmt_plugin.auto.misfits import misfit_warnings, require_audible
@@ -21,19 +19,13 @@ from cmt_plugin.files import atomic_file, write_json
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.model.described import weights_digest
 from cmt_plugin.semisup.processes import process_rank
-from cmt_plugin.settings import run_name
 from cmt_plugin.training.arguments import parse_arguments
 from cmt_plugin.training.batch_layout import require_poolable
-from cmt_plugin.training.checkpoints import (
-    TRAINING_SET,
-    VALIDATION_SET,
-    AtomicCheckpointer,
-)
+from cmt_plugin.training.checkpoints import AtomicCheckpointer, is_finished
 from cmt_plugin.training.data_changes import (
-    TRAINING_DATA,
-    has_other_training_data,
-    listed_changes,
-    training_digest,
+    CHANGE_NOTES,
+    data_marks,
+    require_same_data,
 )
 from cmt_plugin.training.folder_lock import lock_folder
 from cmt_plugin.training.loggers import RunLogger
@@ -48,6 +40,7 @@ from cmt_plugin.training.resume import (
 )
 from cmt_plugin.training.run_folder import (
     SETTINGS_FILE,
+    earlier_preset,
     has_checkpoint,
     recorded_settings,
     require_no_foreign_files,
@@ -90,7 +83,7 @@ class Experiment:
             arguments, script.parent
         )
         self.hparams = load_hparams(self.hparams_file, self.overrides, script)
-        if earlier := self._earlier_preset():
+        if earlier := earlier_preset(self.hparams):
             self.overrides["preset"] = earlier
             self.hparams = load_hparams(
                 self.hparams_file, self.overrides, script
@@ -230,61 +223,21 @@ class Experiment:
         settings = [*named, *self.hparams.values()]
         return RunLogger(self.folder, settings, wants_board)
 
-    def _earlier_preset(self) -> str | None:
-        """The preset of a run that is continued without naming one."""
-        hparams, folder = self.hparams, self.hparams["output_folder"]
-        if "preset" in hparams.given or hparams["preset"] != "auto":
-            return None
-        if not (has_checkpoint(folder) or "output_folder" in hparams.given):
-            names = "method network encoder encoder_lr init_from".split()
-            full = run_name("full", *(hparams[name] for name in names))
-            folder = folder.parent.with_name(full) / folder.name
-        earlier = has_checkpoint(folder) and recorded_settings(folder)
-        return earlier.get("preset") if earlier else None
-
     def _check_data(self, corpus: Corpus) -> None:
         """Refuses other data for a finished run, and else notes the change."""
         newest = self.checkpointer.find_checkpoint()
-        last, digest = newest.meta if newest else {}, training_digest(corpus)
-        is_other = bool(last) and has_other_training_data(
-            self.folder, corpus, last
+        number = self.history.validation_number(corpus)
+        meta = self._checkpoint_meta = data_marks(
+            self.folder, corpus, number, newest
         )
-        meta = {
-            VALIDATION_SET: self.history.validation_number(corpus),
-            TRAINING_SET: last.get(TRAINING_SET, 0) + is_other,
-            TRAINING_DATA: digest,
-        }
-        is_other |= meta[VALIDATION_SET] != last.get(VALIDATION_SET, 0)
-        if is_other and not self.run_opts.test_only and self._is_over(newest):
-            raise InputError(
-                f"{self.folder} holds a finished run, whose training or "
-                "validation data has changed since. Train afresh with a new "
-                "--output_folder, or score the old model with --test_only."
-                + listed_changes(self.folder, corpus)
+        if newest and not self.run_opts.test_only:
+            steps = run_option(
+                self.run_opts, self.hparams, "optimizer_step_limit"
             )
-        self._checkpoint_meta = meta
-        if meta[VALIDATION_SET]:
-            corpus.notes.append(
-                "The validation set has changed since this run began. Epochs "
-                "scored on different sets are not compared: the best is chosen "
-                "among those scored on the same set as the last."
-            )
-        if meta[TRAINING_SET]:
-            corpus.notes.append(
-                "The training clips or labels have changed since this run "
-                "began, and the best epoch is chosen among those that trained "
-                "on the same ones as the last. To train on the present ones "
-                "alone, choose a new --output_folder."
-            )
-
-    def _is_over(self, newest: Checkpoint) -> bool:
-        """Whether the run has no step left to take."""
-        limit = run_option(self.run_opts, self.hparams, "optimizer_step_limit")
-        progress = yaml.safe_load(newest.paramfiles["brain"].read_bytes())
-        if limit is not None and progress["optimizer_step"] >= limit:
-            return True
-        return (
-            newest.meta.get("epoch", 0) >= self.hparams["epoch_counter"].limit
+            if is_finished(newest, self.hparams["epoch_counter"].limit, steps):
+                require_same_data(self.folder, corpus, meta, newest)
+        corpus.notes += (
+            note for key, note in CHANGE_NOTES.items() if meta[key]
         )
 
     def _start_log(self) -> None:

@@ -1,10 +1,12 @@
-"""Telling a run's folder from any other."""
+"""What an output folder holds: a run, nothing, or the user's own files."""
 
 from pathlib import Path
 from typing import Any
 
+from cmt_plugin.config.building import Hyperparameters
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import read_json
+from cmt_plugin.settings import run_name
 
 SETTINGS_FILE, CLASSES_SETTING = "settings.json", "the classes"
 # SpeechBrain copies experiment.py there, taking it for the recipe.
@@ -39,3 +41,20 @@ def require_no_foreign_files(folder: Path) -> None:
 def has_checkpoint(folder: Path) -> bool:
     """Whether a run has saved anything from which it can go on."""
     return any((folder / "save").glob("CKPT*/CKPT.yaml"))
+
+
+def earlier_preset(hparams: Hyperparameters) -> str | None:
+    """The preset of a run that is continued without naming one."""
+    folder = hparams["output_folder"]
+    if "preset" in hparams.given or hparams["preset"] != "auto":
+        return None
+    if not (has_checkpoint(folder) or "output_folder" in hparams.given):
+        # The default folder is named after the preset.
+        names = "method network encoder encoder_lr init_from".split()
+        full = run_name("full", *(hparams[name] for name in names))
+        folder = folder.parent.with_name(full) / folder.name
+    return (
+        recorded_settings(folder).get("preset")
+        if has_checkpoint(folder)
+        else None
+    )

@@ -1,5 +1,6 @@
 """We agree with the libraries and the definitions that we rely on."""
 
+import configparser
 import shutil
 import sys
 from pathlib import Path, PureWindowsPath
@@ -9,6 +10,7 @@ import pytest
 import soundfile
 import torch
 import transformers
+from packaging.requirements import Requirement
 from sklearn.metrics import roc_curve
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
@@ -145,3 +147,22 @@ def test_compressed_audio_is_heard_whatever_its_tags(name, form, codec, detect):
     assert b"Lavf" in content
     Path(name).write_bytes(content.replace(b"Lavf", b"L\xe4vf"))
     assert "\tno" in detect(name)
+
+
+@pytest.mark.parametrize(
+    "package, version, works",
+    [
+        ("ruamel.yaml", "0.17.31", False),
+        ("speechbrain", "1.1.1", False),
+        ("torch", "2.7.0", False),
+        # The last that Python 3.10 can install.
+        ("transformers", "5.20.2", True),
+    ],
+)
+def test_only_versions_that_work_are_allowed(package, version, works):
+    setup = configparser.ConfigParser()
+    setup.read(runs.SCRIPT.parents[2] / "setup.cfg")
+    listed = setup["options"]["install_requires"].split()
+    listed += setup["options.extras_require"]["encoders"].split()
+    [needed] = (r for r in map(Requirement, listed) if r.name == package)
+    assert (version in needed.specifier) == works

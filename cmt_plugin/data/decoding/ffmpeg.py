@@ -143,8 +143,9 @@ class FfmpegDecoder:
         options = {
             "format_whitelist": _CONTAINERS,
             "protocol_whitelist": "none",
-            "ignore_length": str(int(self.chunk.surplus_bytes > 0)),
         }
+        if self.chunk.surplus_bytes > 0:
+            options["ignore_length"] = "1"
         with av.open(
             part, "r", container_options=options, **_LENIENT_TAGS
         ) as container:
