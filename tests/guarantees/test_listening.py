@@ -10,6 +10,7 @@ import torch
 
 from cmt_plugin import InputError, SoundEventDetector
 from tests import runs
+from tests.corpora import write_audio
 from tests.guarantees.conftest import HEADER, save, table, train
 
 LEARNS = {"min_steps_per_epoch": 100, "lr": 0.03, "dropout": 0, "mixup": 0}
@@ -63,10 +64,15 @@ def test_a_continued_run_keeps_its_preset(output):
 
 
 def test_auto_does_not_put_an_encoder_in_a_chosen_networks_place(command):
-    labels = calls(16_000, owl=1000)
-    flags = "--preset auto --network fdy --output_folder run --prepare_only"
-    command(f"train hparams/cmt.yaml --strong_tsv {labels} {flags}")
-    assert 'encoder: "none"' in Path("run/auto.yaml").read_text()
+    for n in range(6):
+        write_audio(Path(f"{n}.wav"), 10, [(2, 4, "no")])
+    save("a.tsv", HEADER + "\n".join(f"{n}.wav|2|4|no" for n in range(6)))
+    flags = (
+        "--preset auto --strong_tsv a.tsv --output_folder run --prepare_only"
+    )
+    for network, encoder in ("crnn", "whisper"), ("fdy", "none"):
+        command(f"train hparams/cmt.yaml {flags} --network {network}")
+        assert f'encoder: "{encoder}"' in Path("run/auto.yaml").read_text()
 
 
 def test_no_model_is_trained_for_calls_that_it_cannot_hear(model_folder):
