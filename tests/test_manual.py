@@ -31,6 +31,7 @@ def test_python_examples_run(page, code, model_folder, tmp_path, monkeypatch):
     shutil.copytree(model_folder, "run/model")
     write_audio(tmp_path / "garden.flac", 3, [(1, 2, "no")])
     if "model.onnx" in code:
+        pytest.importorskip("onnxruntime")
         main(["export", "run/model"])
     exec(compile(code, page, "exec"), {})
 

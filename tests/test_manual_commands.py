@@ -107,6 +107,8 @@ def made_tiny(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
 def test_a_pages_commands_run(page, examples, finished, tmp_path):
+    if page.name == "onnx.md":
+        pytest.importorskip("onnxruntime")
     folder = shutil.copytree(examples, tmp_path / "here")
     for name in "recipes", "examples", "benchmarks":
         shutil.copytree(ROOT / name, folder / name)

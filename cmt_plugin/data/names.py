@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from enum import IntEnum
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
@@ -239,7 +241,7 @@ def _moved_apart(matches: dict[str, Match]) -> list[str]:
     moves, kept = {}, set()
     for name, (fit, file) in matches.items():
         ours, theirs = _folder(name).split("/"), _folder(file).split("/")
-        n_shared = len(os.path.commonprefix([ours[::-1], theirs[::-1]]))
+        n_shared = sum(takewhile(bool, map(eq, ours[::-1], theirs[::-1])))
         move = tuple("/".join(p[: len(p) - n_shared]) for p in (ours, theirs))
         if not n_shared and fit == Fit.END_OF_PATH:
             moves[name] = move

@@ -116,7 +116,8 @@ def test_recording_average_precision_is_scikit_learns():
         str(n): [Event(1, 2, c) for c, is_in in zip(CLASSES, row) if is_in]
         for n, row in enumerate(present)
     }
-    expected = average_precision_score(present, values.max(1), average=None)
+    highest = values.max(1).astype(float)
+    expected = average_precision_score(present, highest, average=None)
     metrics = evaluate(scores, CLASSES, reference, 120).metrics
     assert_by_class(
         metrics["recording_average_precision"], dict(zip(CLASSES, expected))

@@ -86,7 +86,7 @@ def test_many_spellings_of_one_event(text, flags, saved, convert):
         ("filename|event_labels\na|[dog, cat]", "", "line 2: .*not a list"),
         ("Audiofilename,Starttime,Endtime,Q\na,1,2,POS\na,3,4,?", "", "line 3"),
         ("SPEAKER a 1 1 1 <NA> <NA> Ann Lee <NA>", "", "line 1: an RTTM"),
-        ('[{"annotations": [],\n}]', "", "line 2: not valid JSON"),
+        ('[{"annotations":\n}]', "", "line 2: not valid JSON"),
         ('[{"audio": "a.wav", "annotator": 1, "x": "owl"}]', "", "no choices"),
         ('{"a": 1}', "", "neither Label Studio"),
     ],

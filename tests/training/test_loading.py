@@ -1,6 +1,7 @@
 import logging
 import pickle
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -98,6 +99,10 @@ def test_a_full_disk_is_named_and_earlier_copies_are_used(
     assert "--cache_folder on another disk" in caplog.text
 
 
+def note_start(folder, worker):
+    (folder / str(torch.initial_seed())).touch()
+
+
 @pytest.mark.parametrize("build", [training_loader, scoring_loader])
 def test_workers_start_once_and_could_be_spawned(build, clips, tmp_path):
     loader = build(clips, num_workers=1, audio_cache=AudioCache(tmp_path))
@@ -106,9 +111,7 @@ def test_workers_start_once_and_could_be_spawned(build, clips, tmp_path):
     )
     starts = tmp_path / "starts"
     starts.mkdir()
-    loader.worker_init_fn = lambda _: (
-        starts / str(torch.initial_seed())
-    ).touch()
+    loader.worker_init_fn = partial(note_start, starts)
 
     runs.assert_identical(list(loader), list(loader))
 
