@@ -52,6 +52,8 @@ def output_file(
     ------
     scratch : pathlib.Path
     """
+    if is_stream(path):
+        raise InputError(f"{path}: not a regular file. Give another name.")
     path = Path(os.path.realpath(path))
     with _scratch_beside(path, writer) as scratch:
         yield scratch

@@ -12,6 +12,7 @@ from cmt_plugin.data.manifest import TRAINING_SPLITS
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.postprocessing import median_filters
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.nnet.features import MelMagnitudes
 
 _WORRYING_SHARE = 0.25
 # DESED's own weak clips end an epoch seven times sooner, by design.
@@ -47,25 +48,29 @@ def misfit_warnings(survey: Survey, hparams: Mapping[str, Any]) -> list[str]:
 
 def require_audible(survey: Survey, hparams: Mapping[str, Any]) -> None:
     """Refuses a model that could hear next to nothing of a class."""
-    top = hparams["grid"].sample_rate / 2
+    low, top = 0.0, hparams["grid"].sample_rate / 2
     encoder = hparams["chosen_encoder"]
     if encoder is not None and not hparams["fuse_cnn"]:
         factory = getattr(encoder, "func", encoder)
         kind = getattr(factory, "__self__", factory)
         top = min(top, getattr(kind, "sample_rate", 2 * top) / 2)
-    elif hparams["init_from"] and encoder is None:
-        settings = getattr(hparams["features"], "settings", {})
-        top = settings.get("f_max") or top
-    if high := [
-        f"{label} ({hertz:,.0f} Hz)"
-        for label, hertz in survey.lowest_hertz.items()
-        if hertz >= top
-    ]:
+    unheard = {c: f for c, f in survey.lowest_hertz.items() if f >= top}
+    if encoder is None and isinstance(hparams["features"], MelMagnitudes):
+        # A narrow band may be meant to shut out louder sounds than the class.
+        bands = hparams["features"].settings
+        low, top = bands["f_min"], bands["f_max"] or top
+        for label, excerpts in survey.excerpts.items():
+            first, last = (hertz_below(excerpts, s) for s in (0.05, 0.95))
+            if first and last and (first >= top or last <= low):
+                unheard.setdefault(label, first)
+    if unheard:
+        named = [f"{label} ({f:,.0f} Hz)" for label, f in unheard.items()]
         raise InputError(
-            f"The model would hear up to {top:,.0f} Hz, and the labelled sound "
-            f"lies above that in: {first_few(high)}. Use --preset auto with no "
-            "--encoder or --init_from, raise --sample_rate, or leave those "
-            "classes out with --classes."
+            f"The model would hear from {low:,.0f} to {top:,.0f} Hz, and the "
+            f"labelled sound lies outside that in: {first_few(named)}. Use "
+            "--preset auto with no --encoder or --init_from, raise "
+            "--sample_rate, widen --f_min and --f_max, or leave those classes "
+            "out with --classes."
         )
 
 

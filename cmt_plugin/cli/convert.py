@@ -5,9 +5,7 @@ import sys
 from pathlib import Path
 
 from cmt_plugin.cli.label_flags import add_label_flags, label_options
-from cmt_plugin.labels.output_names import output_format
 
-_FORMATS = ("tsv", "raven", "audacity")
 EXAMPLES = """\
   cmt-sed convert pond.Table.1.selections.txt --label_column Species
   cmt-sed convert calls.csv --columns filename=File,onset=Start,duration=Length
@@ -22,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        choices=_FORMATS,
+        choices=["tsv", "raven", "audacity"],
         help="a DCASE table, a Raven table or Audacity labels (default: what "
         "the output's suffix says, such as .csv, or else tsv)",
     )
@@ -39,8 +37,7 @@ def run(options: argparse.Namespace) -> None:
     """Writes the labels, and then what to know of them to standard error."""
     from cmt_plugin.labels.conversion import convert
 
-    form = output_format(options.output, options.format, [*_FORMATS, "csv"])
     for note in convert(
-        options.labels, form, options.output, label_options(options)
+        options.labels, options.format, options.output, label_options(options)
     ):
         print(f"note: {note}", file=sys.stderr)

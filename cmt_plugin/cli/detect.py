@@ -101,7 +101,10 @@ def run(options: argparse.Namespace) -> None:
             f"--batch_size {options.batch_size}: the limit is {_LARGEST_BATCH}."
         )
     output = options.output
-    form = output_format(output, options.format, [*_FORMATS, "csv"])
+    is_for_several = len(options.audio) > 1 or os.path.isdir(options.audio[0])
+    form = output_format(
+        output, options.format, [*_FORMATS, "csv"], is_for_several
+    )
 
     import torch.distributed
 

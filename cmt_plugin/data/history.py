@@ -49,7 +49,11 @@ class ClipHistory:
             stored = read_json(folder / _FILE)
             uses = "trained", "validated", "tested"
             trained, validated, tested = (set(stored[name]) for name in uses)
-            return cls(trained, validated, tested, stored["validation_sets"])
+            sets, is_whole = (
+                stored["validation_sets"],
+                stored.get("is_whole", True),
+            )
+            return cls(trained, validated, tested, sets, is_whole)
         if (folder / "manifests/corpus.json").exists():
             history.add(Corpus.load(folder / "manifests"))
         return history
@@ -59,7 +63,6 @@ class ClipHistory:
         content = {
             name: sorted(keys) if isinstance(keys, set) else keys
             for name, keys in vars(self).items()
-            if name != "is_whole"
         }
         write_json(folder / _FILE, content)
 
@@ -88,7 +91,7 @@ class ClipHistory:
             heard = ClipHistory(is_whole=False).for_model()
         self.trained.update(heard["trained"])
         self.validated.update(heard["validated"])
-        self.is_whole = heard["is_whole"]
+        self.is_whole &= heard["is_whole"]
 
     def add(self, corpus: Corpus) -> None:
         """Records a corpus that the run is about to be trained with."""

@@ -93,11 +93,16 @@ class Corpus:
         """The split that results are given for: the test set, if any."""
         return next(s for s in ("test", *VALIDATION_SPLITS) if self.splits[s])
 
-    def save(self, folder: Path, repairs: Sequence[Sequence[str]] = ()) -> None:
-        """Writes each split's manifest, corpus.json and repairs.tsv."""
+    def save(
+        self,
+        folder: Path,
+        repairs: Sequence[Sequence[str]] = (),
+        splits: Sequence[str] = SPLITS,
+    ) -> None:
+        """Writes these splits' manifests, corpus.json and repairs.tsv."""
         write_tsv(folder / "repairs.tsv", [("split", "what", "file"), *repairs])
-        for split, recordings in self.splits.items():
-            entries = {r.id: _entry(r) for r in recordings}
+        for split in splits:
+            entries = {r.id: _entry(r) for r in self.splits[split]}
             write_json(folder / f"{split}.json", entries)
         about = {k: v for k, v in vars(self).items() if k != "splits"}
         write_json(folder / "corpus.json", about)

@@ -117,13 +117,14 @@ class NameIndex:
                 )
             if owner != name:
                 del matches[name]
-        for name in self._strays(matches) + _moved_apart(matches):
+        if strays := self._strays(matches) + _moved_apart(matches):
+            pairs = [f"{name} as {matches[name].file}" for name in strays]
             raise InputError(
-                f"{source}: {name} fits only {matches[name].file}, which lies "
-                "apart from the other recordings, and may be another of the "
-                "same name. If it is the right one, name it by that path, or "
-                "put its own label file in a subfolder of that name. If the "
-                "recording is missing, remove its labels."
+                f"{source}: these names fit only a file that lies apart from "
+                "the other recordings, and may be another of the same name: "
+                f"{first_few(pairs, 20)}. If it is the right one, name it by "
+                "that path, or put its own label file in a subfolder of that "
+                "name. If the recording is missing, remove its labels."
             )
         return matches
 
@@ -132,7 +133,7 @@ class NameIndex:
         return file
 
     def _strays(self, matches: dict[str, Match]) -> list[str]:
-        """Bare names in a folder that gives one, or a few of its many files.
+        """Bare names that were found in an unlikely folder.
 
         A missing recording looks just so, if another folder has a namesake.
         """
@@ -144,13 +145,21 @@ class NameIndex:
             return []
         home = max(by_folder, key=lambda f: (len(by_folder[f]), f == ""))
         n_home = len(by_folder.pop(home))
-        is_main = n_home >= 2 * sum(map(len, by_folder.values()))
         n_files = Counter(map(_folder, self.by_path))
+        is_main = n_home >= 2 * sum(map(len, by_folder.values()))
+
+        def is_unlikely(n_names: int, n_there: int) -> bool:
+            """Whether a folder of so many files gives too few of the names."""
+            is_lone = n_names == 1 and (n_home > 1 or home == "")
+            if n_names >= n_there:
+                return is_lone and len(by_folder) == 1
+            is_sparser = n_home == n_files[home] and 2 * n_names < n_there
+            return is_lone or is_main or is_sparser
+
         return [
             name
             for folder, names in by_folder.items()
-            if (len(names) == 1 and (n_home > 1 or home == ""))
-            or (is_main and len(names) < n_files[folder])
+            if is_unlikely(len(names), n_files[folder])
             for name in names
             if matches[name].fit == Fit.BARE_NAME
         ]

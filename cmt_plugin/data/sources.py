@@ -248,6 +248,16 @@ def _match(
     listing: Listing, folder: AudioFolder, fixed: Collection[str]
 ) -> None:
     matches = folder.match_all(listing.names, listing.source.table, fixed)
+    places = {
+        file.rpartition("/")[0]
+        for fit, file in matches.values()
+        if fit == Fit.BARE_NAME
+    }
+    if len(places) > 1:
+        what = "found bare names in several folders"
+        listing.repairs += (
+            Remark(listing.split, what, p) for p in sorted(places)
+        )
     for name in listing.names:
         if name not in matches:
             what = "left out: no audio"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from cmt_plugin.data.checks import UNCHECKED
 from cmt_plugin.data.manifest import DIGEST_SETTING, SPLITS
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.comparison import mean_of, paired_difference
@@ -120,6 +121,11 @@ class Comparison:
             if any(run.figures.get(name) is not None for run in runs)
         ]
         self.has_other_tests = TEST_DATA in telling
+        self.unchecked = [
+            str(run.folder)
+            for run in runs
+            if UNCHECKED in run.figures.get("notes", ())
+        ]
 
     def as_json(self) -> dict[str, Any]:
         """Each group's settings, folders, means and differences."""
@@ -139,7 +145,7 @@ class Comparison:
                     "differences": differences if groups else None,
                 }
             )
-        return {"groups": groups}
+        return {"groups": groups, "unchecked": self.unchecked}
 
     def as_text(self) -> str:
         """A table of means, and one of differences from the first group."""
@@ -177,6 +183,7 @@ class Comparison:
             * bool(others),
             "The groups were scored on different data, so their figures do "
             "not compare. For folds, add --over data." * self.has_other_tests,
+            f"{first_few(self.unchecked)}: {UNCHECKED}" * bool(self.unchecked),
         )
 
 

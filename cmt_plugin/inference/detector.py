@@ -1,7 +1,7 @@
 """A trained model, slid over audio of any length."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,13 @@ from cmt_plugin.inference.scanning import BATCH_SIZE, Scanned, Scanner
 from cmt_plugin.inference.sources import FileSource, WaveformSource
 from cmt_plugin.inference.stream import EventStream
 from cmt_plugin.model.model import SoundEventModel
-from cmt_plugin.scores import THRESHOLD, Scores, Threshold, events_in
+from cmt_plugin.scores import (
+    THRESHOLD,
+    Scores,
+    Threshold,
+    events_in,
+    require_classes,
+)
 
 # Called with the seconds done so far, and the seconds in all.
 Progress = Callable[[float, float], None]
@@ -114,6 +120,7 @@ class SoundEventDetector(Pretrained):
         path: str | Path,
         threshold: Threshold = THRESHOLD,
         channel: int | None = None,
+        classes: Collection[str] | None = None,
     ) -> list[Event]:
         """The events in an audio file of any length, rate and channel count.
 
@@ -125,14 +132,18 @@ class SoundEventDetector(Pretrained):
             The score above which a class is active, or such scores by class.
         channel : int, optional
             The channel to read, counted from 1. By default, all are averaged.
+        classes : collection of str, optional
+            Those to report; by default, all.
 
         Returns
         -------
         events : list of Event
             Onset and offset in seconds, label and confidence, by onset.
         """
-        blocks = self._blocks(path, channel)
-        return sorted(events_in(blocks, self.classes, threshold))
+        require_classes(classes or (), self.classes)
+        blocks = self._blocks(path, channel, classes=classes)
+        events = events_in(blocks, self.classes, threshold)
+        return sorted(e for e in events if not classes or e.label in classes)
 
     def detect_batch(
         self,
@@ -226,6 +237,7 @@ class SoundEventDetector(Pretrained):
         paths: Iterable[str | Path],
         channel: int | None = None,
         filters: Sequence[ClassFilter] | None = None,
+        classes: Collection[str] | None = None,
     ) -> Iterator[Scanned]:
         """Scores any number of files, in batches that span them.
 
@@ -237,6 +249,8 @@ class SoundEventDetector(Pretrained):
             The channel to read, counted from 1. By default, all are averaged.
         filters : sequence of ClassFilter, optional
             Each class's post-processing, if not the model's own.
+        classes : collection of str, optional
+            Those that a file's rate must be high enough for; by default, all.
 
         Returns
         -------
@@ -245,6 +259,7 @@ class SoundEventDetector(Pretrained):
             ``Scores``, or raises ``AudioError`` for that file alone.
         """
         rate, hertz = self.sample_rate, self.lowest_hertz
+        hertz = {c: hertz[c] for c in hertz if not classes or c in classes}
         sources = (FileSource(Path(p), rate, channel, hertz) for p in paths)
         return self.scanner(filters).scan(sources)
 
@@ -284,8 +299,9 @@ class SoundEventDetector(Pretrained):
         path: str | Path,
         channel: int | None,
         warn: Callable[[str], None] | None = None,
+        classes: Collection[str] | None = None,
     ) -> Iterator[Scores]:
-        for scanned in self.scan([path], channel):
+        for scanned in self.scan([path], channel, classes=classes):
             yield from scanned
             for phrase in scanned.warnings:
                 if warn:

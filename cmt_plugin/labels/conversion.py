@@ -14,6 +14,7 @@ from cmt_plugin.files import mark_unfinished, output_text, write_rows
 from cmt_plugin.labels import audacity, dcase, raven
 from cmt_plugin.labels.label_set import ClipLabels
 from cmt_plugin.labels.options import LabelOptions
+from cmt_plugin.labels.output_names import output_format
 from cmt_plugin.labels.reading import LabelReader
 from cmt_plugin.labels.track_names import by_recording, track_name
 
@@ -22,7 +23,7 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:/|//")
 
 def convert(
     path: Path,
-    form: str = "tsv",
+    form: str | None = None,
     output: Path | None = None,
     options: LabelOptions | None = None,
 ) -> list[str]:
@@ -32,8 +33,8 @@ def convert(
     ---------
     path : pathlib.Path
         A label file, or a folder of them.
-    form : str
-        "tsv", "csv", "raven" or "audacity".
+    form : str, optional
+        "tsv", "raven" or "audacity". By default, the output's name decides.
     output : pathlib.Path, optional
         A file, or a folder for a file a recording. By default, standard output.
     options : LabelOptions, optional
@@ -49,6 +50,8 @@ def convert(
     reader.check_flags()
     clips = _without_windows_folder(by_recording(labels))
     _refuse_overwriting(output, path)
+    offered = [*dcase.DELIMITERS, "raven", "audacity"]
+    form = output_format(output, form, offered, len(clips) > 1)
     unknown = _unknown_stretches(clips, labels.classes())
     if form in dcase.DELIMITERS:
         rows = _rows(clips, unknown, labels.is_weak, path)

@@ -16,7 +16,10 @@ _FORMATS = {
 
 
 def output_format(
-    output: Path | None, asked: str | None, offered: Collection[str]
+    output: Path | None,
+    asked: str | None,
+    offered: Collection[str],
+    is_for_several: bool = False,
 ) -> str:
     """Chooses a format, and refuses a name that promises another.
 
@@ -29,6 +32,8 @@ def output_format(
         The flag ``--format``.
     offered : collection of str
         The formats that the command writes.
+    is_for_several : bool
+        Whether there are several recordings, whose tracks make it a folder.
 
     Returns
     -------
@@ -39,7 +44,8 @@ def output_format(
     >>> output_format(Path("found.JSON"), None, ["tsv", "json"])
     'json'
     """
-    if output is None or not output.suffix or output.is_dir():
+    wants_folder = asked == "audacity" and is_for_several
+    if output is None or not output.suffix or output.is_dir() or wants_folder:
         return asked or "tsv"
     usable = {
         ending: forms

@@ -106,15 +106,17 @@ class LabelReader:
         """Refuses classes that differ only in case, unless both were chosen."""
         spellings = defaultdict(set)
         for label in self.found_classes:
-            if name := classes.new_name(label, self.options):
-                spellings[name.casefold()].add(name)
-        for first, *others in map(sorted, spellings.values()):
-            if others and not self.options.classes:
+            name = self.options.new_names.get(label, label)
+            spellings[name.casefold()].add(name)
+        chosen = set(self.options.classes)
+        for names in (some for some in spellings.values() if len(some) > 1):
+            if not chosen or (names & chosen and names - chosen):
+                first, second, *_ = sorted(names)
                 raise InputError(
                     f"{first_few(self.paths)}: the classes {first} and "
-                    f"{others[0]} differ only in case. If they are one, give "
-                    f"--rename_classes {first}={others[0]}. If they are two, "
-                    "list every class in --classes."
+                    f"{second} differ only in case. If they are one, give "
+                    f"--rename_classes {first}={second}. If they are two, give "
+                    "one another name, or list both in --classes."
                 )
 
     def check_flags(self) -> None:

@@ -123,7 +123,7 @@ class Search:
     def _candidates(self) -> Iterator[Entry]:
         sounds = [sound for sound in self.sounds if self._is_needed(sound)]
         scan = self.detector.scan(
-            (s.path for s in sounds), channel=self.channel
+            (s.path for s in sounds), self.channel, classes=self.wanted
         )
         for scanned, sound in zip(scan, tqdm(sounds, "Listening", unit="file")):
             find, is_wanted = self._finder(sound), self._filter(sound)

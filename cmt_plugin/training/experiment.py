@@ -13,9 +13,9 @@ from cmt_plugin.auto.misfits import misfit_warnings, require_audible
 from cmt_plugin.auto.survey import Survey
 from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.history import ClipHistory
-from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.data.manifest import SPLITS, TRAINING_SPLITS, Corpus
 from cmt_plugin.errors import InputError
-from cmt_plugin.files import atomic_file, write_json
+from cmt_plugin.files import atomic_file, output_text, write_json
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.model.described import weights_digest
 from cmt_plugin.semisup.processes import process_rank
@@ -188,17 +188,28 @@ class Experiment:
         """
         assert self._corpus is not None
         keep_earlier_results(self.folder)
-        self._corpus.save(self.folder / "manifests", self._repairs)
+        manifests = self.folder / "manifests"
+        # Scoring trains on nothing, so the record of what was trained on stays.
+        kept = (
+            TRAINING_SPLITS
+            if self.run_opts.test_only and manifests.exists()
+            else ()
+        )
+        self._corpus.save(
+            manifests, self._repairs, [s for s in SPLITS if s not in kept]
+        )
         origin = ascii(str(self.hparams_file.resolve()))
         header = f"# Generated from {origin}\n# yamllint disable\n"
         for name, text in (
             ("hyperparams.yaml", header + self.hparams.resolved),
-            (preset.RECORD, self.choices),
             (self.script.name, self.script.read_text("utf-8")),
         ):
-            if text:
-                with atomic_file(self.folder / name) as scratch:
-                    scratch.write_text(text, "utf-8")
+            with atomic_file(self.folder / name) as scratch:
+                scratch.write_text(text, "utf-8")
+        if self.choices:
+            # The user may have edited it.
+            with output_text(self.folder / preset.RECORD) as file:
+                file.write(self.choices)
 
     def check_front_ends(self, front_ends: torch.nn.Module) -> None:
         """Holds a run to its frozen weights, which no checkpoint has."""

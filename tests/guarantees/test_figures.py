@@ -52,11 +52,19 @@ def test_a_model_names_no_path_of_what_it_heard(tmp_path):
     assert tmp_path.name not in Path("run/model/heard.json").read_text()
 
 
-def test_figures_after_a_model_without_a_record_are_unchecked(model_folder):
+def test_figures_after_a_model_without_a_record_are_unchecked(
+    model_folder, command
+):
     labels = table("a.tsv", range(4))
     first = train(output="first", strong_tsv=labels, init_from=model_folder)
     second = train(strong_tsv=labels, init_from="first/model")
     assert "unchecked" in notes(first) and "unchecked" in notes(second)
+    assert "run: These figures are unchecked" in command("compare run")
+    Path("first/model/heard.json").write_text(
+        '{"trained": [], "validated": [], "is_whole": true}'
+    )
+    again = train("--test_only", strong_tsv=labels, init_from="first/model")
+    assert "unchecked" in notes(again)
 
 
 def test_a_copy_of_a_test_clip_is_not_trained_on():
@@ -154,6 +162,8 @@ def test_classes_that_differ_in_case_must_be_merged_or_chosen(evaluate):
     save("a.tsv", Path("a.tsv").read_text().replace("no", "No", 1))
     with pytest.raises(InputError, match="--rename_classes No=no"):
         train(strong_tsv="a.tsv")
+    with pytest.raises(InputError, match="differ only in case"):
+        train(strong_tsv="a.tsv", classes="007,no")
     train(strong_tsv="a.tsv", classes="007,No,no", prepare_only=True)
     assert manifest("corpus")["classes"] == ["007", "No", "no"]
 
@@ -171,7 +181,8 @@ def test_classes_that_differ_in_case_must_be_merged_or_chosen(evaluate):
         ("0 1 2", "0 1 b/2"),
         ("0 1 2", "a/0 a/1 b/2"),
         ("0 1 2 3 4 5", "a/0 a/1 a/2 a/3 b/4 b/5 b/6"),
-        ("0 1 2 3 4", "a/0 a/1 b/2 b/3 c/4"),
+        ("0 1 2 3 4", "a/0 a/1 b/2 b/3 c/4 c/5"),
+        ("0 1 2 3 4", "a/0 a/1 a/2 b/3 b/4 b/7 b/8 b/9"),
         ("a/0 a/1 b/2", "a/0 a/1 2"),
         ("D:/x/a/0 D:/x/a/1 D:/x/b/2", "a/0 a/1 a/2"),
     ],
@@ -184,7 +195,7 @@ def test_a_missing_recording_does_not_take_a_namesake(names, files):
 
 
 def test_bare_names_may_lie_in_several_sites():
-    files = "a/0 a/1 a/2 a/3 b/4 b/5 c/6 c/7 c/8 a/9 b/10".split()
+    files = "a/0 a/1 a/2 a/3 b/4 b/5 c/6 c/7 d/8 a/9 b/10".split()
     table("a.tsv", files)
     save("a.tsv", HEADER + "\n".join(f"{n}.wav|1|2|x" for n in range(9)))
     train(strong_tsv="a.tsv", prepare_only=True)

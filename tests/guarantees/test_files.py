@@ -1,5 +1,6 @@
 """No command destroys a file that it did not write, or leaves half of one."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,14 @@ import pytest
 from cmt_plugin import InputError
 from tests.cli.test_detect_job import files_limited_to
 from tests.corpora import write_audio
-from tests.guarantees.conftest import HEADER, contents, save, table, train
+from tests.guarantees.conftest import (
+    HEADER,
+    contents,
+    manifest,
+    save,
+    table,
+    train,
+)
 
 EVENTS = HEADER + "a.wav|1|2|owl\nb.wav|1|2|owl"
 
@@ -137,3 +145,27 @@ def test_a_stopped_scoring_leaves_results_with_their_test_set(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         train("--test_only", strong_tsv=labels, test_tsv=table("c.tsv", [12]))
     assert contents("run/manifests") == before
+
+
+def test_scoring_leaves_the_record_of_what_was_trained_on():
+    flags = {"valid_tsv": table("v.tsv", [10, 11])}
+    train(**flags, strong_tsv=table("a.tsv", range(4)))
+    before = manifest("strong")
+    train("--test_only", **flags, strong_tsv=table("a.tsv", range(4), 1.2))
+    assert manifest("strong") == before
+
+
+def test_an_edit_to_autos_choices_is_kept():
+    flags = {"preset": "auto", "encoder": "none", "prepare_only": True}
+    for _ in range(2):
+        train(**flags, strong_tsv=table("a.tsv", range(4)))
+        save("run/auto.yaml", "lr: 0.1")
+    assert Path("run/auto.yaml.kept").read_text() == "lr: 0.1\n"
+
+
+def test_export_does_not_take_a_pipes_place(command, model_folder):
+    pytest.importorskip("onnxruntime")
+    os.mkfifo("pipe")
+    with pytest.raises(SystemExit, match="not a regular file"):
+        command(f"export {model_folder} --output pipe")
+    assert Path("pipe").is_fifo()

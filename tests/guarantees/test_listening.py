@@ -79,10 +79,23 @@ def test_no_model_is_trained_for_calls_that_it_cannot_hear(model_folder):
     labels = calls(96_000, bat=30_000, owl=1000)
     for flags in {"sample_rate": 16_000}, {"init_from": model_folder}:
         with pytest.raises(
-            InputError, match="lies above that in: bat [^,]*,\\d*"
+            InputError, match="lies outside that in: bat [^,]*,\\d*"
         ):
             train(strong_tsv=labels, **flags)
     assert not Path("run/model").exists()
+
+
+@pytest.mark.parametrize("band", [{"f_min": 4000}, {"f_max": 3000}])
+def test_no_model_is_trained_for_calls_outside_its_mel_bands(band):
+    train(
+        output="first", strong_tsv=table("b.tsv", [20, 21, 22, 23]), f_min=800
+    )
+    labels = calls(16_000, tit=7000, owl=500)
+    unheard = "owl" if "f_min" in band else "tit"
+    with pytest.raises(InputError, match=f"lies outside that in: {unheard}"):
+        train(strong_tsv=labels, sample_rate=16_000, **band)
+    with pytest.raises(InputError, match="from 800 to .* in: owl"):
+        train(strong_tsv=labels, classes="owl", init_from="first/model")
 
 
 @pytest.mark.parametrize("is_older", [False, True])
@@ -104,13 +117,20 @@ def test_a_file_below_the_models_band_is_refused(is_older, detect, capsys):
         detector.stream(sample_rate=8000)
 
 
-def test_a_file_of_a_low_rate_serves_the_classes_that_it_holds(detect, capsys):
+def test_a_file_of_a_low_rate_serves_the_classes_that_it_holds(
+    detect, command, capsys
+):
     train(strong_tsv=calls(16_000, tit=6000, owl=1000), sample_rate=16_000)
     soundfile.write("low.wav", call(8000, 1000), 8000)
     with pytest.raises(SystemExit):
         detect("low.wav", "run/model")
     assert "listens for tit." in capsys.readouterr().err
     assert "low.wav" in detect("low.wav --classes owl", "run/model")
+    flags = "--classes owl --output review --keep_freed_memory False"
+    assert "index.html" in command(f"review run/model low.wav {flags}")
+    detector = SoundEventDetector.from_hparams("run/model")
+    [event] = detector.detect_file("low.wav", threshold=0, classes=["owl"])
+    assert event.label == "owl"
 
 
 def test_channels_that_cancel_are_refused(detect, model_folder):

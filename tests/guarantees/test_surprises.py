@@ -122,3 +122,10 @@ def test_too_large_a_batch_ends_in_one_message(detect, monkeypatch):
     monkeypatch.setattr("torch.stft", lambda x, *_, **__: x.new_empty(2**60))
     with pytest.raises(SystemExit, match="not enough memory"):
         detect("1.wav")
+
+
+def test_a_folder_of_tracks_may_have_a_dot_in_its_name(detect, command):
+    table("a.tsv", [1, 2])
+    detect("1.wav 2.wav --format audacity --output found_0.5")
+    command("convert a.tsv --format audacity --output tracks.v2")
+    assert len(list(Path().glob("*.*/[12].txt"))) == 4
