@@ -91,9 +91,7 @@ class SegmentScorer:
             )
             # In single precision, equal scores have equal means.
             scores = means[self.counted[label]].astype(np.float32)
-            areas[label] = segment_based.auroc(
-                **_arguments(scores, positive), max_fpr=MAX_FALSE_POSITIVE_RATE
-            )[0][""]
+            areas[label] = _partial_area(scores, positive)
         return Metric.mean_of(areas)
 
     def average_precision(self) -> Metric:
@@ -110,6 +108,15 @@ class SegmentScorer:
             for label, (scores, positive) in self.segments.items()
             if 0 < positive.sum() < len(positive)
         }
+
+
+def _partial_area(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The library's own area varies with how NumPy happens to sort ties."""
+    _, curves = segment_based.auroc(**_arguments(scores, positive))
+    true, false = curves[""][:2]
+    order = np.lexsort((true, false))
+    widths = np.diff(np.r_[false[order], 1].clip(max=MAX_FALSE_POSITIVE_RATE))
+    return float(widths @ true[order] / MAX_FALSE_POSITIVE_RATE)
 
 
 def ranking_precision(scores: np.ndarray, positive: np.ndarray) -> float:

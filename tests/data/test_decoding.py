@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 from pathlib import Path
 
@@ -153,7 +154,8 @@ def test_joined_mp3s_may_differ_in_rate_and_channels(read):
     samples, probed = read(MP3 + stereo)
     assert place_of(5.5, samples[6 * RATE :]) == pytest.approx(5.5, abs=0.15)
     [warning] = probed.warnings
-    assert "changes its rate or channels at 6.0 s" in warning
+    # The padding at the join depends on FFmpeg's version.
+    assert re.match(r"changes its rate or channels at 6\.[01] s", warning)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The figures of the second table, and scoring with other settings."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from sed_scores_eval import collar_based, intersection_based, segment_based
@@ -82,7 +84,7 @@ def test_average_precision_of_separate_events_is_scikit_learns():
 
 
 @pytest.mark.parametrize("seed, seconds", [(0, 1), (1, 1), (2, 0.25), (3, 2.5)])
-def test_segment_metrics_are_the_librarys(seed, seconds):
+def test_segment_metrics_are_the_librarys(seed, seconds, monkeypatch):
     scores, reference = random_system(seed)
     lengths = {
         clip: max([times[-1], *(e.offset for e in reference[clip])])
@@ -98,7 +100,12 @@ def test_segment_metrics_are_the_librarys(seed, seconds):
         for clip in scores
     }
     given = *for_library(means, reference), lengths
-    areas, _ = segment_based.auroc(*given, segment_length=seconds, max_fpr=0.1)
+    with monkeypatch.context() as patch:
+        # The library's area is right only if ties keep their order.
+        patch.setattr(np, "argsort", partial(np.argsort, kind="stable"))
+        areas, _ = segment_based.auroc(
+            *given, segment_length=seconds, max_fpr=0.1
+        )
 
     settings = scoring_settings(segment_seconds=seconds)
     result = evaluate(scores, CLASSES, reference, 60, settings=settings)

@@ -13,6 +13,7 @@ _ID3_HEADER = re.compile(
 _MP3_SIZE = re.compile(
     rb"(?:(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}|VBRI.{6})(.{4})", re.DOTALL
 )
+_ID3V1_BYTES = 128
 _FLAC_HEADER = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
 _OGG_PAGE = re.compile(rb"OggS\x00")
 _OPENS_STREAM, _CLOSES_STREAM = 2, 4
@@ -97,7 +98,13 @@ def stated_mp3_bytes(part: Part) -> int | None:
 
 def flac_parts(file: BinaryIO) -> list[range]:
     """Finds the FLAC streams in a file."""
-    return _between(file, list(_find(file, _FLAC_HEADER, 0)))
+    spans = _between(file, list(_find(file, _FLAC_HEADER, 0)))
+    # PyAV 17 drops the last frame if an ID3v1 tag follows it.
+    if spans and len(spans[-1]) > _ID3V1_BYTES:
+        file.seek(-_ID3V1_BYTES, os.SEEK_END)
+        if file.read(3) == b"TAG":
+            spans[-1] = spans[-1][:-_ID3V1_BYTES]
+    return spans
 
 
 class OggPages(NamedTuple):
