@@ -46,8 +46,8 @@ class Choices:
         # A list with a value for each class would push every reason far right.
         width = min(max(map(len, lines)), _WIDEST_SETTING)
         return "\n".join(
-            f"{line:{width}}  # {reason}"
-            for line, reason in zip(lines, self.reasons.values())
+            f"{line:{width}}  # {self.reasons[name]}"
+            for line, name in zip(lines, self.values)
         )
 
 

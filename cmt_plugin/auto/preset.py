@@ -14,6 +14,10 @@ from cmt_plugin.auto.teaching import choose_teaching
 from cmt_plugin.errors import InputError
 
 RECORD = "auto.yaml"
+_OF_THE_GRID = "sample_rate hop_length time_pooling window_seconds".split()
+_OF_THE_PARTS = (
+    "encoder fuse_cnn f_min f_max n_fft n_mels noise_quantile".split()
+)
 
 
 def choose_settings(
@@ -41,6 +45,12 @@ def choose_settings(
     choose_teaching(survey, choices, grid, has_gpu)
     if choices.values.get("method") == "cmt_plus":
         choose_frequencies(survey, choices, grid)
+    if given.get("init_from") is not None:
+        for name in _OF_THE_GRID:
+            choices.reasons[name] = "The model of --init_from has this."
+        # These hold the YAML's values, which that model need not have.
+        for name in _OF_THE_PARTS:
+            choices.values.pop(name, None)
     return choices.as_yaml() + "\n"
 
 
@@ -57,8 +67,7 @@ def given_settings(hparams: Any) -> dict[str, Any]:
         }
     if hparams["init_from"] is not None:
         # That model's parts replace whatever these would build.
-        fixed = "encoder fuse_cnn f_min f_max n_fft n_mels noise_quantile"
-        given |= {name: hparams[name] for name in fixed.split()}
+        given |= {name: hparams[name] for name in _OF_THE_PARTS}
     return given
 
 

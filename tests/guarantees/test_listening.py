@@ -1,6 +1,7 @@
 """A recording without events is one that the model has listened to."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,16 @@ def test_auto_does_not_put_an_encoder_in_a_chosen_networks_place(command):
     for network, encoder in ("crnn", "whisper"), ("fdy", "none"):
         command(f"train hparams/cmt.yaml {flags} --network {network}")
         assert f'encoder: "{encoder}"' in Path("run/auto.yaml").read_text()
+
+
+def test_auto_names_only_what_the_first_model_really_has(command):
+    first = table("b.tsv", [20, 21, 22, 23])
+    train(output="first", strong_tsv=first, f_min=100)
+    flags = f"--strong_tsv {table('a.tsv', [0, 1, 2, 3])} --prepare_only"
+    command(f"train {flags} --output_folder run --init_from first/model")
+    record = Path("run/auto.yaml").read_text()
+    assert re.search("sample_rate: .*--init_from has this", record)
+    assert "You gave" not in record and "f_min" not in record
 
 
 def test_no_model_is_trained_for_calls_that_it_cannot_hear(model_folder):
