@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 
 from cmt_plugin.cli.model_flags import add_model_flags, count, probability
@@ -18,8 +17,6 @@ EXAMPLES = """\
       --threshold 0.6,owl=0.3 --plot plots
 """
 _FORMATS = ("tsv", "json", "audacity", "raven")
-# A process that has finished its files waits this long for the others.
-_LONGEST_WAIT = timedelta(days=365)
 _LARGEST_BATCH = 1024
 
 
@@ -111,6 +108,7 @@ def run(options: argparse.Namespace) -> None:
     from cmt_plugin.archive.listing import Shard
     from cmt_plugin.cli.model_flags import open_detector
     from cmt_plugin.inference.job import DetectionJob
+    from cmt_plugin.semisup.processes import LONGEST_WAIT
 
     detector = open_detector(options)
     classes = flag_items("classes", options.classes)
@@ -127,7 +125,7 @@ def run(options: argparse.Namespace) -> None:
     )
     has_peers = int(os.environ.get("WORLD_SIZE", 1)) > 1
     if has_peers:
-        torch.distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
+        torch.distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
     try:
         job.write(form, output, options.confidence)
     finally:

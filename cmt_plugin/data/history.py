@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
+from cmt_plugin.data.manifest import (
+    INIT_SETTING,
+    SETTINGS_FILE,
+    TRAINING_SPLITS,
+    Corpus,
+    Recording,
+)
 from cmt_plugin.files import digest_of, read_json, write_json
 
 _FILE = "clips.json"
@@ -47,13 +53,9 @@ class ClipHistory:
         history = cls()
         if (folder / _FILE).exists():
             stored = read_json(folder / _FILE)
-            uses = "trained", "validated", "tested"
-            trained, validated, tested = (set(stored[name]) for name in uses)
-            sets, is_whole = (
-                stored["validation_sets"],
-                stored.get("is_whole", True),
-            )
-            return cls(trained, validated, tested, sets, is_whole)
+            for use in "trained", "validated", "tested":
+                stored[use] = set(stored[use])
+            return cls(**stored)
         if (folder / "manifests/corpus.json").exists():
             history.add(Corpus.load(folder / "manifests"))
         return history
@@ -84,9 +86,9 @@ class ClipHistory:
         elif model.resolve().name == "model" and (run / _FILE).exists():
             heard = ClipHistory.of_run(run).for_model()
             # Such a run knew nothing of a model that it had started from.
-            settings = run / "settings.json"
+            settings = run / SETTINGS_FILE
             record = read_json(settings) if settings.exists() else {}
-            heard["is_whole"] = not record.get("starting from a model")
+            heard["is_whole"] = not record.get(INIT_SETTING)
         else:
             heard = ClipHistory(is_whole=False).for_model()
         self.trained.update(heard["trained"])

@@ -11,8 +11,13 @@ from cmt_plugin.files import read_json, write_json, write_tsv
 TRAINING_SPLITS = ("strong", "weak", "unlabeled")
 VALIDATION_SPLITS = ("valid", "valid_weak")
 SPLITS = (*TRAINING_SPLITS, *VALIDATION_SPLITS, "test")
-# The key in a run's settings.json that holds a hash of the training splits.
+# A run's record of its settings, and the keys that several modules read.
+SETTINGS_FILE = "settings.json"
+CLASSES_SETTING, INIT_SETTING = "the classes", "starting from a model"
+# This one holds a hash of the training splits.
 DIGEST_SETTING = "the training data"
+# Entries under these are absent by default, so each marks its own record.
+CODE_SETTING, OPTIONS_SETTING = "own code", "run options"
 
 
 class Recording(NamedTuple):

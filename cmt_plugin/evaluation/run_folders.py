@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from cmt_plugin.data.checks import UNCHECKED
-from cmt_plugin.data.manifest import DIGEST_SETTING, SPLITS
+from cmt_plugin.data.manifest import (
+    CODE_SETTING,
+    DIGEST_SETTING,
+    OPTIONS_SETTING,
+    SETTINGS_FILE,
+    SPLITS,
+)
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.comparison import mean_of, paired_difference
 from cmt_plugin.evaluation.report import HEADLINES, TITLES, decimals, paragraphs
@@ -188,10 +194,10 @@ class Comparison:
 
 
 def _settings(folder: Path, corpus: str) -> dict[str, Any]:
-    settings = read_json(folder / "settings.json")
+    settings = read_json(folder / SETTINGS_FILE)
     # With a held-out validation set, this follows from the seed.
     settings.pop(DIGEST_SETTING, None)
-    for marker in "own code", "run options":
+    for marker in CODE_SETTING, OPTIONS_SETTING:
         settings.pop(marker, None)
     # This loader builds nothing, and reads every value as text.
     text = (folder / "hyperparams.yaml").read_bytes()

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -94,17 +93,12 @@ def evaluate_score_folder(
     reader.check_spelling()
     classes, scores = _renamed(classes, scores, reader.options)
     durations = {clip: scores[clip].timestamps[-1] for clip in clips}
+    _require_lengths(folder, durations, settings)
     if durations_table:
         durations = reference.durations(durations_table, clips)
+        _require_lengths(durations_table, durations, settings)
     truth, unknown = reference.fitted(durations)
     total = sum(durations.values())
-    _require_lengths(
-        {
-            folder: {clip: scores[clip].timestamps[-1] for clip in clips},
-            durations_table or folder: durations,
-        },
-        settings,
-    )
     result = evaluate(
         scores,
         classes,
@@ -170,11 +164,10 @@ def evaluate_event_list(
 
     found = {c: listed[names[c]] if c in names else ClipLabels() for c in truth}
     detected, _ = fit_all(found, {}, "detections", notes)
-    ends = {reference.place: _ends(truth), table: _ends(detected)}
-    _require_lengths(
-        ends | ({durations_table: durations} if durations_table else {}),
-        settings,
-    )
+    _require_lengths(reference.place, _ends(truth), settings)
+    _require_lengths(table, _ends(detected), settings)
+    if durations_table:
+        _require_lengths(durations_table, durations, settings)
     classes = sorted({e.label for clip in detected.values() for e in clip})
     scores = {c: Scores.from_events(e, classes) for c, e in detected.items()}
     if durations_table:
@@ -203,22 +196,22 @@ def _ends(events: EventsByClip) -> dict[str, float]:
 
 
 def _require_lengths(
-    by_source: Mapping[Any, Mapping[str, float]], settings: ScoringSettings
+    source: str | Path, seconds: Mapping[str, float], settings: ScoringSettings
 ) -> None:
     """Refuses times that no recording has, whose segments would fill memory."""
-    for source, seconds in by_source.items():
-        for clip in (c for c, end in seconds.items() if end > MAX_SECONDS):
+    for clip, end in seconds.items():
+        if end > MAX_SECONDS:
             raise InputError(
-                f"{source}: {clip} has a time of {seconds[clip]:,.0f} s, and "
-                f"the limit is {MAX_HOURS} hours. Times count in seconds from "
-                "the recording's start."
+                f"{source}: {clip} has a time of {end:,.0f} s, and the limit "
+                f"is {MAX_HOURS} hours. Times count in seconds from the "
+                "recording's start."
             )
-        if sum(seconds.values()) > _MOST_SEGMENTS * settings.segment_seconds:
-            raise InputError(
-                f"{source}: its clips hold over {_MOST_SEGMENTS:,} segments, "
-                "which is the limit. Check that its times are in seconds, or "
-                "raise --segment_seconds."
-            )
+    if sum(seconds.values()) > _MOST_SEGMENTS * settings.segment_seconds:
+        raise InputError(
+            f"{source}: its clips hold over {_MOST_SEGMENTS:,} segments, "
+            "which is the limit. Check that its times are in seconds, or "
+            "raise --segment_seconds."
+        )
 
 
 def _as_list(paths: Path | Sequence[Path]) -> list[Path]:

@@ -41,20 +41,13 @@ class LabelReader:
         self.found_classes: set[str] = set()
         self.has_classless_labels = False
 
-    def read(
-        self,
-        path: Path,
-        as_weak: bool = False,
-        as_detections: bool = False,
-    ) -> LabelSet:
+    def read(self, path: Path, as_detections: bool = False) -> LabelSet:
         """Reads a file or a folder, and renames and chooses its classes.
 
         Arguments
         ---------
         path : pathlib.Path
             A label file, or a folder of them.
-        as_weak : bool
-            Whether it was given as weak labels.
         as_detections : bool
             Whether it was given as a detector's output.
 
@@ -62,7 +55,7 @@ class LabelReader:
         -------
         labels : LabelSet
         """
-        [(_, labels)] = self.read_all([path], as_weak, as_detections)
+        [(_, labels)] = self.read_all([path], as_detections=as_detections)
         return labels
 
     def read_all(
@@ -80,8 +73,10 @@ class LabelReader:
         ---------
         paths : sequence of pathlib.Path
             Label files, and folders of them.
-        as_weak, as_detections : bool
-            As for ``read``.
+        as_weak : bool
+            Whether they were given as weak labels.
+        as_detections : bool
+            Whether they were given as a detector's output.
 
         Returns
         -------

@@ -1,10 +1,14 @@
 """Collective operations that are no-ops in a single process."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
+
+# One process may prepare or detect for days while the others wait.
+LONGEST_WAIT = timedelta(days=365)
 
 
 def is_distributed() -> bool:

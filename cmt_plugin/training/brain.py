@@ -272,13 +272,13 @@ class SEDBrain(MeanTeacherBrain):
         folder: Path,
         network: str,
         filters: Sequence[ClassFilter],
-        *learnt: Any,
+        lowest_hertz: Mapping[str, float] | None = None,
+        heard: Mapping[str, Any] | None = None,
     ) -> None:
         """Gives the student or the teacher to ``save_model``, with the rest."""
         assert self.described is not None, "The Brain has no description."
-        save_model(
-            folder, self.described, self.networks[network], filters, *learnt
-        )
+        chosen = self.networks[network]
+        save_model(folder, self.described, chosen, filters, lowest_hertz, heard)
 
     def on_evaluate_start(self, *arguments: Any, **keywords: Any) -> None:
         """Loads the best epoch."""

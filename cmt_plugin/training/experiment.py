@@ -13,7 +13,12 @@ from cmt_plugin.auto.misfits import misfit_warnings, require_audible
 from cmt_plugin.auto.survey import Survey
 from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.history import ClipHistory
-from cmt_plugin.data.manifest import SPLITS, TRAINING_SPLITS, Corpus
+from cmt_plugin.data.manifest import (
+    SETTINGS_FILE,
+    SPLITS,
+    TRAINING_SPLITS,
+    Corpus,
+)
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import atomic_file, output_text, write_json
 from cmt_plugin.grid import FrameGrid
@@ -39,7 +44,6 @@ from cmt_plugin.training.resume import (
     training_settings,
 )
 from cmt_plugin.training.run_folder import (
-    SETTINGS_FILE,
     earlier_preset,
     has_checkpoint,
     recorded_settings,

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-from datetime import timedelta
 from typing import Any
 
 # Imported after the group starts, it would keep it in its default arguments.
@@ -10,10 +9,9 @@ import torch.distributed.nn
 from speechbrain.utils.distributed import ddp_init_group
 from speechbrain.utils.run_opts import RunOptions
 
-from cmt_plugin.semisup.processes import is_distributed
+from cmt_plugin.semisup.processes import LONGEST_WAIT, is_distributed
 
-# Preparing a large corpus may take days, and SpeechBrain's group waits hours.
-_LONGEST_WAIT = timedelta(days=365)
+# SpeechBrain's own group waits only for hours.
 _patient_groups: list[Any] = []
 
 
@@ -27,7 +25,7 @@ def join_processes(run_opts: RunOptions) -> None:
     ddp_init_group(run_opts)
     if is_distributed():
         _patient_groups.append(
-            torch.distributed.new_group(timeout=_LONGEST_WAIT)
+            torch.distributed.new_group(timeout=LONGEST_WAIT)
         )
         atexit.register(_leave_processes)
 

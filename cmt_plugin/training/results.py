@@ -1,6 +1,5 @@
 """What a finished run leaves: the model, scores, figures and plots."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +21,12 @@ from cmt_plugin.evaluation.report import (
 )
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.tuning import tune_filters
-from cmt_plugin.files import atomic_folder, remove_folder, write_json
+from cmt_plugin.files import (
+    atomic_folder,
+    content_digest,
+    remove_folder,
+    write_json,
+)
 from cmt_plugin.plots.roc import plot_psd_roc
 from cmt_plugin.training.collector import SplitScores
 
@@ -225,8 +229,7 @@ def keep_earlier_results(folder: Path) -> None:
 
 
 def _place_among_earlier(folder: Path) -> Path:
-    digest = hashlib.sha1((folder / "results.json").read_bytes()).hexdigest()
-    return folder / "earlier" / digest[:8]
+    return folder / "earlier" / content_digest(folder / "results.json")[:8]
 
 
 def _write_scores(

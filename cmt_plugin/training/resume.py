@@ -13,7 +13,14 @@ from cmt_plugin.config.building import Hyperparameters
 from cmt_plugin.config.code import own_sources
 from cmt_plugin.config.description import flattened, parts_of
 from cmt_plugin.config.recipe import is_path_setting, load_hparams
-from cmt_plugin.data.manifest import DIGEST_SETTING, Corpus
+from cmt_plugin.data.manifest import (
+    CLASSES_SETTING,
+    CODE_SETTING,
+    DIGEST_SETTING,
+    INIT_SETTING,
+    OPTIONS_SETTING,
+    Corpus,
+)
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import digest_of
 from cmt_plugin.inference.model_folder import CODE_FOLDER, load_model
@@ -22,11 +29,9 @@ from cmt_plugin.model.described import weights_digest
 from cmt_plugin.semisup.processes import process_count
 from cmt_plugin.training.data_changes import labels_digest
 from cmt_plugin.training.placement import run_option
-from cmt_plugin.training.run_folder import CLASSES_SETTING, recorded_settings
+from cmt_plugin.training.run_folder import recorded_settings
 
 _PROCESSES = "the number of processes"
-# Entries under these are absent by default, so each marks its own record.
-_OWN_CODE, _OPTIONS = "own code", "run options"
 # SpeechBrain's run options that change a step, with the recipe's defaults.
 _STEP_OPTIONS = {
     "precision": "fp32",
@@ -58,7 +63,9 @@ def binding_settings(
     }
     parts = parts_of(list(_binding(hparams).values()))
     code = own_sources(part.target for part in parts)
-    return _described(hparams) | data | {_OWN_CODE: True} | _code_digests(code)
+    return (
+        _described(hparams) | data | {CODE_SETTING: True} | _code_digests(code)
+    )
 
 
 def training_settings(
@@ -71,11 +78,11 @@ def training_settings(
         _PROCESSES: process_count(),
         accumulation: run_opts[accumulation],
         "init_from": start and weights_digest(load_model(start))[:12],
-        _OPTIONS: True,
+        OPTIONS_SETTING: True,
     }
     for name, default in _STEP_OPTIONS.items():
         if (value := run_option(run_opts, hparams, name, default)) != default:
-            settings[f"{_OPTIONS}.{name}"] = value
+            settings[f"{OPTIONS_SETTING}.{name}"] = value
     return settings
 
 
@@ -98,9 +105,11 @@ def continued_settings(
         The run's settings, with any that it had not recorded.
     """
     before = _recorded(folder)
-    if _OWN_CODE in settings and _OWN_CODE not in before:
+    if CODE_SETTING in settings and CODE_SETTING not in before:
         # The model's copy of the code stands in for a record of it.
-        before |= {n: v for n, v in settings.items() if _root(n) == _OWN_CODE}
+        before |= {
+            n: v for n, v in settings.items() if _root(n) == CODE_SETTING
+        }
         before |= {
             n: v for n, v in _exported_code(folder).items() if n in before
         }
@@ -135,7 +144,7 @@ def _binding(hparams: Hyperparameters) -> dict[str, Any]:
 def _code_digests(sources: Mapping[str, bytes]) -> dict[str, str]:
     """Comments and layout do not count."""
     return {
-        f"{_OWN_CODE}.{name}": digest_of(ast.unparse(ast.parse(source)))[:8]
+        f"{CODE_SETTING}.{name}": digest_of(ast.unparse(ast.parse(source)))[:8]
         for name, source in sources.items()
     }
 
@@ -152,7 +161,7 @@ def _described(hparams: Hyperparameters) -> dict[str, Any]:
         settings |= flattened(name, description)
     # An encoder's file may move; its weights are checked instead.
     kept = {n: v for n, v in settings.items() if "source" not in n.split(".")}
-    kept["starting from a model"] = hparams["init_from"] is not None
+    kept[INIT_SETTING] = hparams["init_from"] is not None
     return json.loads(json.dumps(kept), parse_constant=str)
 
 
