@@ -22,4 +22,4 @@ def reference_data():
 @pytest.fixture(scope="session")
 def model_folder():
     """A tiny model in format 1, which every later version must open."""
-    return Path(__file__).parent / "tests/inference/format_1/model"
+    return Path(__file__).parent / "tests/stored/format_1/crnn/model"

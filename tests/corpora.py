@@ -1,11 +1,14 @@
 """Tiny corpora for tests."""
 
+from pathlib import Path
+
 import numpy as np
 import soundfile
 import torch
 
 from cmt_plugin.files import write_tsv
 
+STORED = Path(__file__).with_name("stored")
 CLASSES = ["(1, 2)", "007", "Grünspecht $x^$", "NA", "no"]
 STRONG_HEADER = ["filename", "onset", "offset", "event_label"]
 
@@ -50,4 +53,18 @@ def write_own_corpus(folder):
             header = weak_header if split == "weak" else STRONG_HEADER
             flags[f"{split}_tsv"] = folder / f"{split}.tsv"
             write_tsv(flags[f"{split}_tsv"], [header, *rows])
+    return flags
+
+
+def write_plain_corpus(folder):
+    """WAV clips, whose samples no decoder's version changes. Gives flags."""
+    flags = {}
+    for split in "strong", "unlabeled", "test":
+        rows = [(f"{n}.wav", 0.5, 1.5, CLASSES[n % 3]) for n in range(8)]
+        for name, *event in rows:
+            write_audio(folder / "plain" / split / name, 2, [event])
+        flags[f"{split}_folder"] = folder / "plain" / split
+        if split != "unlabeled":
+            flags[f"{split}_tsv"] = folder / "plain" / f"{split}.tsv"
+            write_tsv(flags[f"{split}_tsv"], [STRONG_HEADER, *rows])
     return flags

@@ -136,7 +136,7 @@ def test_the_published_settings_are_settings():
     assert len(rows) == 4
     for flags in rows:
         flags = flags.replace(
-            "stage1/model", str(ROOT / "tests/release/fdy/model")
+            "stage1/model", str(ROOT / "tests/stored/format_1/fdy/model")
         )
         arguments = ["hparams/cmt.yaml", "--data_folder=D", *shlex.split(flags)]
         path, _, overrides = parse_arguments(arguments, runs.SCRIPT.parent)

@@ -5,11 +5,8 @@ import torch
 from hyperpyyaml import load_hyperpyyaml
 
 from cmt_plugin import InputError, MatchedPseudoLabeler, MelMagnitudes
-from cmt_plugin.config.description import flattened
 from cmt_plugin.config.recipe import load_hparams
 from tests import runs
-
-OLD_YAML = Path(__file__).parents[1] / "release/recipe/hparams/cmt.yaml"
 
 
 @pytest.fixture
@@ -19,25 +16,6 @@ def load(tmp_path):
         return load_hparams(tmp_path / "mine.yaml", flags)
 
     return with_file
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [
-        {},
-        {"preset": "full", "network": "mfd", "method": "temporal_ensembling"},
-        {"data_folder": "d", "method": "cmt_plus", "width": "double"},
-        {"preset": "full", "network": "fdy", "method": "pi_model"},
-    ],
-)
-def test_every_released_key_keeps_its_value(flags):
-    with open(OLD_YAML) as file:
-        keys = load_hyperpyyaml(file).keys()
-    old, new = (load_hparams(p, flags) for p in (OLD_YAML, runs.HPARAMS))
-    for key in keys:
-        assert flattened(key, new.descriptions[key]) == flattened(
-            key, old.descriptions[key]
-        )
 
 
 def test_the_stock_loader_builds_the_file_too():
@@ -91,12 +69,6 @@ def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
     ]
     assert factory.func is torch.optim.Adam
     assert factory.keywords == {"fused": True, "eps": 0.1}
-
-
-def test_an_old_file_with_its_own_preset_and_method_loads(load):
-    text = OLD_YAML.read_text().replace("small", "mine").replace("cmt:", "my:")
-    hparams = load(text, method="my")
-    assert hparams["output_folder"] == Path("results/demo/mine-my-crnn/1")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,11 +8,10 @@ from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.cli.main import main
 from cmt_plugin.inference import onnx_export
 from tests import runs
-from tests.corpora import chirp
+from tests.corpora import STORED, chirp
 from tests.encoders.conftest import sources  # noqa: F401
 
 onnxruntime = pytest.importorskip("onnxruntime")
-RELEASE = Path(__file__).parents[1] / "release"
 
 
 def assert_exports(folder, path):
@@ -37,7 +35,7 @@ def assert_exports(folder, path):
 
 @pytest.mark.parametrize("network", ["fdy", "mfd"])
 def test_the_dynamic_networks_export(network, tmp_path):
-    assert_exports(RELEASE / network / "model", tmp_path / "a.onnx")
+    assert_exports(STORED / "format_1" / network / "model", tmp_path / "a.onnx")
 
 
 def test_a_crnn_exports_with_whisper(own, sources, tmp_path):  # noqa: F811

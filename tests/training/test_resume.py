@@ -3,12 +3,12 @@ import resource
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from cmt_plugin import InputError
 from tests import runs
+from tests.corpora import STORED
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_damaged_checkpoint_is_named(started, own):
 def test_an_edit_deep_in_the_yaml_is_refused_by_name(
     old, new, named, released, one_epoch, own, tmp_path
 ):
-    frozen = Path(__file__).parents[1] / "release/cmt_plus/run"
+    frozen = STORED / "format_1/cmt_plus/run"
     run = shutil.copytree(frozen if released else one_epoch, tmp_path / "run")
     edited = tmp_path / "edited.yaml"
     edited.write_text(runs.HPARAMS.read_text().replace(old, new))
