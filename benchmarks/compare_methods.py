@@ -11,8 +11,8 @@ from experiments import (
     repeats,
 )
 
-from cmt_plugin.data.soundbank import FOLDS
-from cmt_plugin.evaluation.comparison import mean_of, paired_difference
+from cmt_plugin.evaluation.repeats import mean_of, paired_difference
+from cmt_plugin.field.mixing.soundbank import FOLDS
 from cmt_plugin.plots.canvas import canvas
 
 METHODS = (

@@ -28,9 +28,9 @@ PARTS = ("long", "many", "resume", "onnx")
 
 def write_model(folder: Path, flags: dict[str, str]) -> None:
     """An untrained model, which takes as long as a trained one."""
-    from cmt_plugin.config.recipe import load_hparams
     from cmt_plugin.evaluation.postprocessing import median_filters
-    from cmt_plugin.inference.model_folder import save_model
+    from cmt_plugin.hparams.recipe import load_hparams
+    from cmt_plugin.model.folder import save_model
     from cmt_plugin.training.start import initial_model
 
     hparams = load_hparams(RECIPE / "hparams/cmt.yaml", flags)
@@ -122,10 +122,10 @@ def throughput(
 
 def resuming(folder: Path, n_files: int = 100_000) -> str:
     """Goes on with an archive of which all but ten files are done."""
-    from cmt_plugin.archive.ledger import Basis, Finished
-    from cmt_plugin.archive.listing import find_recordings
-    from cmt_plugin.archive.progress import Progress
     from cmt_plugin.events import Event
+    from cmt_plugin.field.archive.ledger import Basis, Finished
+    from cmt_plugin.field.archive.listing import find_recordings
+    from cmt_plugin.field.archive.progress import Progress
     from cmt_plugin.messages import Failures
 
     audio = write_noise(folder / "resume", 1, 5)

@@ -13,8 +13,12 @@ import pandas as pd
 
 from cmt_plugin.data.labels import STRONG_COLUMNS
 from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.data.mixer import ALL_EVENTS_TABLE, Conditions, mix_corpus
-from cmt_plugin.evaluation.comparison import Repeats
+from cmt_plugin.evaluation.repeats import Repeats
+from cmt_plugin.field.mixing.mixer import (
+    ALL_EVENTS_TABLE,
+    Conditions,
+    mix_corpus,
+)
 from cmt_plugin.files import read_json, write_json
 
 ROOT = Path(__file__).resolve().parents[1]

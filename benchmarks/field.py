@@ -14,7 +14,7 @@ from experiments import (
     repeats,
 )
 
-from cmt_plugin.evaluation.comparison import mean_of, paired_difference
+from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import TITLES, decimals
 
 METHODS = ("supervised", "mean_teacher", "auto")

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from measure import in_fresh_process, peak_memory_gb
 
-from cmt_plugin.labels.reading import LabelReader
-from cmt_plugin.labels.repair import fit_labels
-from cmt_plugin.labels.track_names import by_recording
+from cmt_plugin.field.labels.reading import LabelReader
+from cmt_plugin.field.labels.repair import fit_labels
+from cmt_plugin.field.labels.track_names import by_recording
 from cmt_plugin.text import format_table
 
 EVENTS_A_FILE = 10

@@ -18,7 +18,7 @@ from experiments import (
 )
 
 from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.evaluation.comparison import mean_of, paired_difference
+from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 
 N_ADDED = 100
 UNLABELED = DESED_LAYOUT["unlabeled"].audio

@@ -12,7 +12,7 @@ from experiments import (
 )
 
 from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.evaluation.comparison import mean_of
+from cmt_plugin.evaluation.repeats import mean_of
 
 FOLDS = (1, 2)
 # The validation set stands in for the test set, which is never read.

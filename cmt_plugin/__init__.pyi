@@ -6,9 +6,9 @@ from .evaluation.postprocessing import ClassFilter as ClassFilter
 from .events import Event as Event
 from .grid import FrameGrid as FrameGrid
 from .inference.detector import SoundEventDetector as SoundEventDetector
-from .inference.weights import load_weights as load_weights
 from .model.assembly import build_model as build_model
 from .model.model import SoundEventModel as SoundEventModel
+from .model.weights import load_weights as load_weights
 from .nnet.crnn import CRNN as CRNN
 from .nnet.dynamic import (
     FrequencyDynamicConvolution as FrequencyDynamicConvolution,

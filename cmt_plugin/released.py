@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from cmt_plugin.config.description import Part
 from cmt_plugin.errors import InputError
-from cmt_plugin.model.described import import_path
+from cmt_plugin.model.description import Part
+from cmt_plugin.model.exportable import import_path
 from cmt_plugin.model.model import SoundEventModel
 
 # Such a file has no place for these, and may have presets and methods that

@@ -12,7 +12,7 @@ import torch
 
 from cmt_plugin import ConfidentPseudoLabeler, Prediction, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.inference.job import DetectionJob
+from cmt_plugin.field.archive.job import DetectionJob
 from cmt_plugin.plots.canvas import canvas
 
 IMAGES = Path(__file__).parent / "images"

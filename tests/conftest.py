@@ -6,6 +6,7 @@ from speechbrain.utils import logger as sb_logger
 
 from tests import runs
 from tests.corpora import write_own_corpus
+from tests.encoder_sources import small_pretrained_sed, sources  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

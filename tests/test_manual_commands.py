@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.demo import make_demo_corpus, write_soundbank
+from cmt_plugin.field.labels import marks
 from cmt_plugin.files import write_tsv
-from cmt_plugin.labels import marks
+from cmt_plugin.hparams.recipe import load_hparams
 from cmt_plugin.training.arguments import parse_arguments
 from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER, write_audio
@@ -26,7 +26,7 @@ NOT_RUN = re.compile(
     r"|.*--(soundbank|finch) /"
 )
 SMALL_MIXER = (
-    "from cmt_plugin.data.mixer import BENCHMARK_SIZES as sizes;"
+    "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"
     "sizes.update(dict.fromkeys(sizes, 4));"
     "from cmt_plugin.cli.main import main; main()"
 )

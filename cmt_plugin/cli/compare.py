@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Prints means, spreads and paired differences."""
-    from cmt_plugin.evaluation.run_folders import Comparison, read_run
+    from cmt_plugin.evaluation.run_comparison import Comparison, read_run
 
     folders = {folder.resolve(): folder for folder in options.runs}.values()
     runs = [read_run(f, options.system, options.split) for f in folders]

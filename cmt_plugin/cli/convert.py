@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Writes the labels, and then what to know of them to standard error."""
-    from cmt_plugin.labels.conversion import convert
+    from cmt_plugin.field.labels.conversion import convert
 
     for note in convert(
         options.labels, options.format, options.output, label_options(options)

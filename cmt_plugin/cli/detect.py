@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cmt_plugin.cli.model_flags import add_model_flags, count, probability
 from cmt_plugin.errors import InputError
-from cmt_plugin.labels.options import flag_items
-from cmt_plugin.labels.output_names import output_format
+from cmt_plugin.field.labels.options import flag_items
+from cmt_plugin.field.labels.output_names import output_format
 
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
@@ -105,9 +105,9 @@ def run(options: argparse.Namespace) -> None:
 
     import torch.distributed
 
-    from cmt_plugin.archive.listing import Shard
     from cmt_plugin.cli.model_flags import open_detector
-    from cmt_plugin.inference.job import DetectionJob
+    from cmt_plugin.field.archive.job import DetectionJob
+    from cmt_plugin.field.archive.listing import Shard
     from cmt_plugin.semisup.processes import LONGEST_WAIT
 
     detector = open_detector(options)

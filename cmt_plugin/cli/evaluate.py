@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> None:
     settings = scoring_settings(
         options.psds1, options.psds2, options.collars, options.segment_seconds
     )
-    from cmt_plugin.evaluation import saved_output
+    from cmt_plugin.field.scoring import saved_output
 
     truth = options.reference, options.durations, label_options(options)
     figures = (

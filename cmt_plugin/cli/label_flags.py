@@ -2,7 +2,7 @@
 
 import argparse
 
-from cmt_plugin.labels.options import LABEL_FLAGS, ROLES, LabelOptions
+from cmt_plugin.field.labels.options import LABEL_FLAGS, ROLES, LabelOptions
 
 _HELP = {
     "label_column": ("NAME", "the column that holds the class"),

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Mixes the corpus."""
-    from cmt_plugin.data.mixer import Conditions, mix_corpus
+    from cmt_plugin.field.mixing.mixer import Conditions, mix_corpus
 
     if options.seed < 0:
         raise InputError(f"--seed must not be negative: {options.seed}.")

@@ -66,11 +66,11 @@ def run(options: argparse.Namespace) -> None:
     if options.entries > MOST_ENTRIES:
         raise InputError(f"--entries: a page holds up to {MOST_ENTRIES}.")
     labels = label_options(options)
-    from cmt_plugin.archive.listing import find_recordings
+    from cmt_plugin.field.archive.listing import find_recordings
+    from cmt_plugin.field.review.folder import check_output, write_review
+    from cmt_plugin.field.review.page import PAGE
+    from cmt_plugin.field.review.search import Search
     from cmt_plugin.messages import Failures
-    from cmt_plugin.review.folder import check_output, write_review
-    from cmt_plugin.review.page import PAGE
-    from cmt_plugin.review.search import Search
 
     check_output(options.output, options.audio)
     failures = Failures()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import soundfile
 from tqdm import tqdm
 
-from cmt_plugin.data.audio import (
+from cmt_plugin.audio.reading import (
     AudioError,
     AudioFile,
     AudioReader,

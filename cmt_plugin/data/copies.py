@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cmt_plugin.data.audio import AudioFile, measure_duration
+from cmt_plugin.audio.decoding.sndfile import SndfileDecoder
+from cmt_plugin.audio.reading import AudioFile, measure_duration
 from cmt_plugin.data.cache import AudioCache, Probe
-from cmt_plugin.data.decoding.sndfile import SndfileDecoder
 from cmt_plugin.data.manifest import Recording
 
 logger = logging.getLogger(__name__)

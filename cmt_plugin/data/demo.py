@@ -8,8 +8,8 @@ import numpy as np
 from scipy import signal
 from scipy.io import wavfile
 
-from cmt_plugin.data.mixer import mix_corpus
 from cmt_plugin.data.soundscape import SAMPLE_RATE
+from cmt_plugin.field.mixing.mixer import mix_corpus
 
 _SIZES = {
     "strong": 200,

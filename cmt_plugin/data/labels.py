@@ -1,4 +1,4 @@
-"""DCASE's own tables, read strictly. ``cmt_plugin.labels`` reads any format."""
+"""DCASE's own tables, read strictly."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,15 +6,15 @@ from pathlib import Path
 from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
+from cmt_plugin.field.labels import dcase, weak
+from cmt_plugin.field.labels.columns import Layout
+from cmt_plugin.field.labels.dcase import STRONG_COLUMNS, strong_rows
+from cmt_plugin.field.labels.durations import read_durations
+from cmt_plugin.field.labels.label_set import NO_CLASS, LabelSet
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.rows import RowReader
+from cmt_plugin.field.labels.weak import WEAK_COLUMNS
 from cmt_plugin.files import write_tsv
-from cmt_plugin.labels import dcase, weak
-from cmt_plugin.labels.columns import Layout
-from cmt_plugin.labels.dcase import STRONG_COLUMNS, strong_rows
-from cmt_plugin.labels.durations import read_durations
-from cmt_plugin.labels.label_set import NO_CLASS, LabelSet
-from cmt_plugin.labels.options import LabelOptions
-from cmt_plugin.labels.rows import RowReader
-from cmt_plugin.labels.weak import WEAK_COLUMNS
 
 __all__ = [
     "STRONG_COLUMNS",

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.sources import Remark, Repair
 from cmt_plugin.errors import first_few
+from cmt_plugin.field.corpus.listings import Remark, Repair
 from cmt_plugin.text import format_table
 
 

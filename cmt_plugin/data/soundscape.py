@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from cmt_plugin.data.audio import read_audio
-from cmt_plugin.data.soundbank import Sound
+from cmt_plugin.audio.reading import read_audio
 from cmt_plugin.events import Event
+from cmt_plugin.field.mixing.soundbank import Sound
 
 SAMPLE_RATE = 16_000
 CLIP_SAMPLES = 10 * SAMPLE_RATE

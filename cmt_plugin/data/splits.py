@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from cmt_plugin.data.cutting import choose_cuts, cut
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import (
     TRAINING_SPLITS,
@@ -11,9 +12,8 @@ from cmt_plugin.data.manifest import (
     Corpus,
     Recording,
 )
-from cmt_plugin.data.sources import Repair
-from cmt_plugin.data.stretches import choose_cuts, cut
 from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.field.corpus.listings import Repair
 
 # Beside a strong validation set, clip F1 on fewer clips only adds noise.
 _MIN_WEAK_PER_CLASS = 5

@@ -11,9 +11,9 @@ import torch
 from speechbrain.dataio.dataset import DynamicItemDataset
 from torch import Tensor
 
-from cmt_plugin.data.audio import AudioReader
+from cmt_plugin.audio.reading import AudioReader
+from cmt_plugin.data.cutting import marked_starts
 from cmt_plugin.data.manifest import Recording
-from cmt_plugin.data.stretches import marked_starts
 from cmt_plugin.events import Event
 from cmt_plugin.grid import FrameGrid
 

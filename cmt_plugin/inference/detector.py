@@ -10,18 +10,18 @@ import torch
 from speechbrain.inference.interfaces import Pretrained
 from torch import Tensor
 
-from cmt_plugin.config.code import importing_from
-from cmt_plugin.data.audio import AudioWarning, measure_duration
+from cmt_plugin.audio.reading import AudioWarning, measure_duration
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.events import Event
 from cmt_plugin.inference import band
 from cmt_plugin.inference.fetching import fetched_model
-from cmt_plugin.inference.model_folder import CODE_FOLDER, whole_model
+from cmt_plugin.inference.sample_blocks import FileSource, WaveformSource
 from cmt_plugin.inference.scanning import BATCH_SIZE, Scanned, Scanner
-from cmt_plugin.inference.sources import FileSource, WaveformSource
 from cmt_plugin.inference.stream import EventStream
+from cmt_plugin.model.folder import CODE_FOLDER, whole_model
 from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.model.own_code import importing_from
 from cmt_plugin.scores import (
     THRESHOLD,
     Scores,

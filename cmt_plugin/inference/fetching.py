@@ -11,7 +11,7 @@ from speechbrain.utils.fetching import FetchFrom, FetchSource, fetch
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import keep_aside
-from cmt_plugin.inference.model_folder import (
+from cmt_plugin.model.folder import (
     CODE_FOLDER,
     WEIGHTS,
     check_format,

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cmt_plugin.data.audio import AudioError
+from cmt_plugin.audio.reading import AudioError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.inference.blocks import WindowOutput, score_blocks
-from cmt_plugin.inference.cutting import Cut, WindowCutter
-from cmt_plugin.inference.sources import Source, read_ahead
+from cmt_plugin.inference.sample_blocks import Source, read_ahead
+from cmt_plugin.inference.score_blocks import WindowOutput, score_blocks
+from cmt_plugin.inference.windowing import Cut, WindowCutter
 from cmt_plugin.scores import Scores
 
 BATCH_SIZE = 8

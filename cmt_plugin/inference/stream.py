@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from cmt_plugin.data.decoding.base import SAMPLE_RATES
+from cmt_plugin.audio.decoding.base import SAMPLE_RATES
 from cmt_plugin.data.downmix import Downmix
 from cmt_plugin.data.resampling import Resampler
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.stitching import Stitcher
 from cmt_plugin.events import Event
-from cmt_plugin.inference.cutting import Cut, WindowCutter
 from cmt_plugin.inference.filtering import Curve, RunningFilters
 from cmt_plugin.inference.scanning import Scanner
+from cmt_plugin.inference.windowing import Cut, WindowCutter
 from cmt_plugin.scores import EventFinder, Threshold, class_thresholds
 
 _MOST_CHANNELS = 64

@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import nn
 
-from cmt_plugin.encoders.adapter import EncoderAdapter, NetworkWithEncoder
 from cmt_plugin.encoders.framed import FramedEncoder
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.model.encoder_adapter import EncoderAdapter, NetworkWithEncoder
 from cmt_plugin.model.front_ends import ENCODER, FrontEnds, named_front_ends
 from cmt_plugin.model.model import SoundEventModel
 

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from cmt_plugin.semisup.checks import PredictionCheck
 from cmt_plugin.semisup.prediction import (
     Prediction,
     full_precision,
     mean_over_clips,
 )
+from cmt_plugin.semisup.prediction_check import PredictionCheck
 
 
 class ConfidentConsistencyLoss(nn.Module):

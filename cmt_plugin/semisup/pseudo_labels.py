@@ -6,13 +6,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cmt_plugin.semisup.checks import PredictionCheck
 from cmt_plugin.semisup.median import BinaryMedianFilter
 from cmt_plugin.semisup.prediction import (
     Prediction,
     full_precision,
     real_frames,
 )
+from cmt_plugin.semisup.prediction_check import PredictionCheck
 
 
 class PseudoLabels(NamedTuple):

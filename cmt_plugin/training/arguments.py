@@ -7,9 +7,9 @@ from pathlib import Path
 
 from speechbrain.utils.run_opts import RunOptions
 
-from cmt_plugin.config.recipe import is_path_setting, load_hparams
 from cmt_plugin.errors import InputError
-from cmt_plugin.labels.options import LABEL_FLAGS
+from cmt_plugin.field.labels.options import LABEL_FLAGS
+from cmt_plugin.hparams.recipe import is_path_setting, load_hparams
 
 __all__ = ["load_hparams", "parse_arguments"]
 

@@ -15,12 +15,12 @@ from torch import Tensor
 from cmt_plugin import released
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.inference.model_folder import save_model
-from cmt_plugin.model.described import DescribedModel
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.folder import save_model
 from cmt_plugin.model.front_ends import ENCODER
 from cmt_plugin.semisup.brain import MeanTeacherBrain, Outputs
-from cmt_plugin.semisup.checks import PredictionCheck
 from cmt_plugin.semisup.prediction import Prediction, Views
+from cmt_plugin.semisup.prediction_check import PredictionCheck
 from cmt_plugin.semisup.processes import copy_from_main_process, process_rank
 from cmt_plugin.training.collector import ScoreCollector, SplitScores
 from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
@@ -61,7 +61,7 @@ class SEDBrain(MeanTeacherBrain):
         Takes each epoch's figures.
     monitor : PseudoLabelMonitor, optional
         Watches the method's labeler.
-    described : DescribedModel, optional
+    described : ExportableModel, optional
         The model whose network is the student. Without it, one is made from
         the view maker's features, and ``export`` cannot be used.
     rate_shares : mapping, optional
@@ -85,7 +85,7 @@ class SEDBrain(MeanTeacherBrain):
         seed: int,
         train_logger: Any,
         monitor: PseudoLabelMonitor | None = None,
-        described: DescribedModel | None = None,
+        described: ExportableModel | None = None,
         rate_shares: Mapping[Any, float] | None = None,
         weak_loss_weight: float = 1.0,
         **brain_arguments: Any,

@@ -8,10 +8,6 @@ from typing import Any
 import speechbrain as sb
 import torch
 
-from cmt_plugin.auto import preset
-from cmt_plugin.auto.misfits import misfit_warnings, require_audible
-from cmt_plugin.auto.survey import Survey
-from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import (
     SETTINGS_FILE,
@@ -20,9 +16,13 @@ from cmt_plugin.data.manifest import (
     Corpus,
 )
 from cmt_plugin.errors import InputError
+from cmt_plugin.field.auto import preset
+from cmt_plugin.field.auto.misfits import misfit_warnings, require_audible
+from cmt_plugin.field.auto.survey import Survey
 from cmt_plugin.files import atomic_file, output_text, write_json
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.model.described import weights_digest
+from cmt_plugin.hparams.recipe import load_hparams
+from cmt_plugin.model.exportable import weights_digest
 from cmt_plugin.semisup.processes import process_rank
 from cmt_plugin.training.arguments import parse_arguments
 from cmt_plugin.training.batch_layout import require_poolable

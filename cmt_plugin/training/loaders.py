@@ -10,7 +10,6 @@ from torch.utils.data import DataLoader
 from cmt_plugin.data.balance import evenly_spread, repeat_rare
 from cmt_plugin.data.cache import AudioCache
 from cmt_plugin.data.copies import copy_slow_files
-from cmt_plugin.data.frequencies import batch_frequencies, class_frequencies
 from cmt_plugin.data.manifest import Corpus, Recording
 from cmt_plugin.data.sampler import BagBatchSampler, epoch_steps
 from cmt_plugin.data.windows import (
@@ -19,7 +18,6 @@ from cmt_plugin.data.windows import (
     training_windows,
     window_dataset,
 )
-from cmt_plugin.encoders.cache import EncoderCache
 from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.semisup.processes import process_count, process_rank
@@ -28,8 +26,13 @@ from cmt_plugin.training.batch_layout import (
     bags_per_batch,
     rows_per_batch,
 )
+from cmt_plugin.training.class_shares import (
+    batch_frequencies,
+    class_frequencies,
+)
+from cmt_plugin.training.encoder_cache import EncoderCache
+from cmt_plugin.training.loading_watch import WaitingWatch
 from cmt_plugin.training.main_process import on_main_process
-from cmt_plugin.training.waiting import WaitingWatch
 from cmt_plugin.training.workers import worker_options
 
 

@@ -9,10 +9,6 @@ from typing import Any
 
 from speechbrain.utils.run_opts import RunOptions
 
-from cmt_plugin.config.building import Hyperparameters
-from cmt_plugin.config.code import own_sources
-from cmt_plugin.config.description import flattened, parts_of
-from cmt_plugin.config.recipe import is_path_setting, load_hparams
 from cmt_plugin.data.manifest import (
     CLASSES_SETTING,
     CODE_SETTING,
@@ -22,10 +18,14 @@ from cmt_plugin.data.manifest import (
     Corpus,
 )
 from cmt_plugin.errors import InputError
+from cmt_plugin.field.labels.options import LABEL_FLAGS
 from cmt_plugin.files import digest_of
-from cmt_plugin.inference.model_folder import CODE_FOLDER, load_model
-from cmt_plugin.labels.options import LABEL_FLAGS
-from cmt_plugin.model.described import weights_digest
+from cmt_plugin.hparams.building import Hyperparameters
+from cmt_plugin.hparams.recipe import is_path_setting, load_hparams
+from cmt_plugin.model.description import flattened, parts_of
+from cmt_plugin.model.exportable import weights_digest
+from cmt_plugin.model.folder import CODE_FOLDER, load_model
+from cmt_plugin.model.own_code import own_sources
 from cmt_plugin.semisup.processes import process_count
 from cmt_plugin.training.data_changes import labels_digest
 from cmt_plugin.training.placement import run_option

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from cmt_plugin.config.building import Hyperparameters
 from cmt_plugin.data.manifest import CLASSES_SETTING, SETTINGS_FILE
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import read_json
+from cmt_plugin.hparams.building import Hyperparameters
 from cmt_plugin.settings import run_name
 
 # SpeechBrain copies experiment.py there, taking it for the recipe.

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cmt_plugin.config.description import Part
-from cmt_plugin.encoders.cache import EncoderCache
 from cmt_plugin.errors import blamed_on
-from cmt_plugin.inference.model_folder import load_model
 from cmt_plugin.model.assembly import encoder_of
-from cmt_plugin.model.described import DescribedModel
+from cmt_plugin.model.description import Part
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.folder import load_model
 from cmt_plugin.model.transfer import copy_weights
+from cmt_plugin.training.encoder_cache import EncoderCache
 from cmt_plugin.training.trial import try_model
 from cmt_plugin.training.views import ViewMaker
 
@@ -22,7 +22,7 @@ def initial_model(
     description: Part,
     classes: Sequence[str],
     init_from: Path | None = None,
-) -> DescribedModel:
+) -> ExportableModel:
     """Builds a run's model, and tries it.
 
     Arguments
@@ -38,9 +38,9 @@ def initial_model(
 
     Returns
     -------
-    described : DescribedModel
+    described : ExportableModel
     """
-    described = DescribedModel.build(factory, description, classes)
+    described = ExportableModel.build(factory, description, classes)
     if init_from:
         with blamed_on(f"--init_from {init_from}"):
             wider = factory(classes=[*classes, "one more"])
@@ -52,7 +52,7 @@ def initial_model(
 
 
 def open_encoder_cache(
-    folder: Path, described: DescribedModel, view_maker: ViewMaker
+    folder: Path, described: ExportableModel, view_maker: ViewMaker
 ) -> EncoderCache | None:
     """The cache of a frozen encoder's outputs, if the run can use one.
 
@@ -60,7 +60,7 @@ def open_encoder_cache(
     ---------
     folder : pathlib.Path
         The run's cache folder.
-    described : DescribedModel
+    described : ExportableModel
         The model, whose encoder names the cache.
     view_maker : ViewMaker
         If it changes the waveforms, stored outputs are of no use.

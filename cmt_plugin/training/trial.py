@@ -14,11 +14,11 @@ from speechbrain.augment.freq_domain import Warping
 from torch import Tensor
 
 from cmt_plugin.errors import InputError, blamed_on
-from cmt_plugin.inference.model_folder import load_model, save_model
-from cmt_plugin.model.described import DescribedModel
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.folder import load_model, save_model
 from cmt_plugin.model.model import SoundEventModel, as_prediction
 from cmt_plugin.nnet.timing import samples_per_step
-from cmt_plugin.semisup.checks import PredictionCheck
+from cmt_plugin.semisup.prediction_check import PredictionCheck
 from cmt_plugin.training.brain import SEDBrain
 from cmt_plugin.training.views import StillAugmentations
 
@@ -36,12 +36,12 @@ _DRAWS = 8
 
 
 @torch.no_grad()
-def try_model(described: DescribedModel) -> None:
+def try_model(described: ExportableModel) -> None:
     """Runs a model on noise, exports it, and runs what was exported.
 
     Arguments
     ---------
-    described : DescribedModel
+    described : ExportableModel
         The model, still on the CPU.
     """
     model = described.model

@@ -9,13 +9,13 @@ from typing import Any
 
 from cmt_plugin.data.cache import AudioCache, probe
 from cmt_plugin.data.demo import make_demo_corpus
-from cmt_plugin.data.folders import list_files
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.layout import DESED_LAYOUT, SYNTHETIC_PREFIX
 from cmt_plugin.data.manifest import Corpus, Recording
-from cmt_plugin.data.prepare import prepare_corpus
-from cmt_plugin.data.sources import Repair, Source
 from cmt_plugin.errors import InputError
+from cmt_plugin.field.corpus.listings import Repair, Source
+from cmt_plugin.field.corpus.reading import prepare_corpus
+from cmt_plugin.field.file_search import list_files
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.settings import choose
 

@@ -21,13 +21,13 @@ from cmt_plugin.allocator import keep_freed_memory
 from cmt_plugin.data.cache import AudioCache
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.report import preparation_report
-from cmt_plugin.encoders.cache import EncoderCache
-from cmt_plugin.encoders.rates import rate_shares
 from cmt_plugin.evaluation.postprocessing import median_filters
-from cmt_plugin.labels.options import LabelOptions
+from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.text import print_in_utf8
 from cmt_plugin.training.brain import SEDBrain
+from cmt_plugin.training.encoder_cache import EncoderCache
 from cmt_plugin.training.experiment import Experiment
+from cmt_plugin.training.layer_rates import rate_shares
 from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
 from cmt_plugin.training.main_process import on_main_process
 from cmt_plugin.training.monitor import PseudoLabelMonitor

@@ -5,8 +5,8 @@ import pytest
 import soundfile
 
 from cmt_plugin import SoundEventDetector
+from cmt_plugin.audio.reading import AudioWarning
 from cmt_plugin.cli.main import main
-from cmt_plugin.data.audio import AudioWarning
 from cmt_plugin.data.labels import open_labels, strong_labels
 from tests.corpora import CLASSES, write_audio
 from tests.media import ffmpeg_bytes

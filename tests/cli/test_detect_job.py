@@ -13,8 +13,8 @@ import pytest
 import torch
 from filelock import FileLock
 
-from cmt_plugin.archive import ledger, worker
 from cmt_plugin.cli.main import main
+from cmt_plugin.field.archive import ledger, worker
 from cmt_plugin.files import read_json
 from tests import runs
 from tests.corpora import CLASSES, write_audio
@@ -22,7 +22,7 @@ from tests.corpora import CLASSES, write_audio
 # Runs the command, and kills it at the given call of a function.
 KILLER = """
 import itertools, os, pydoc, sys
-from cmt_plugin.archive import ledger
+from cmt_plugin.field.archive import ledger
 from cmt_plugin.cli.main import main
 ledger._SECONDS_BETWEEN_COMMITS = 0
 owner, name, fatal, *arguments = sys.argv[1:]
@@ -74,8 +74,14 @@ def flags(folder, form="json", output="events.json"):
 @pytest.mark.parametrize(
     "owner, name, call, form, n_left",
     [
-        ("cmt_plugin.archive.ledger.Ledger", "finish", 6, "json", 7),
-        ("cmt_plugin.archive.outputs.EventOutput", "write", 5, "audacity", 0),
+        ("cmt_plugin.field.archive.ledger.Ledger", "finish", 6, "json", 7),
+        (
+            "cmt_plugin.field.archive.outputs.EventOutput",
+            "write",
+            5,
+            "audacity",
+            0,
+        ),
     ],
 )
 def test_a_killed_job_ends_as_it_would_have(

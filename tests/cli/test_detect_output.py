@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from cmt_plugin import Event, SoundEventDetector
-from cmt_plugin.archive.pictures import PeakScores
 from cmt_plugin.cli.main import main
 from cmt_plugin.data import tables
 from cmt_plugin.data.score_tables import read_score_table, write_score_table
 from cmt_plugin.evaluation import precision
-from cmt_plugin.labels.reading import LabelReader
+from cmt_plugin.field.archive.pictures import PeakScores
+from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.scores import Scores
 from tests.corpora import CLASSES, write_audio
 

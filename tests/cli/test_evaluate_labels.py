@@ -7,7 +7,7 @@ import pytest
 
 from cmt_plugin.cli.main import main
 
-CASES = Path(__file__).parents[1] / "labels/cases"
+CASES = Path(__file__).parents[1] / "field/labels/cases"
 HEADER = "filename|onset|offset|event_label\n"
 
 

@@ -16,7 +16,6 @@ from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.training.brain import SEDBrain
 from tests import runs
-from tests.encoders.conftest import sources  # noqa: F401
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a CUDA device"

@@ -9,9 +9,9 @@ from cmt_plugin.data.manifest import Recording
 from cmt_plugin.data.score_tables import write_score_table
 from cmt_plugin.evaluation.metrics import ALL_METRICS, evaluate, evaluate_tags
 from cmt_plugin.evaluation.postprocessing import postprocess
-from cmt_plugin.evaluation.saved_output import evaluate_score_folder
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.evaluation.tuning import tune_filters
+from cmt_plugin.field.scoring.saved_output import evaluate_score_folder
 from cmt_plugin.scores import Scores
 from cmt_plugin.training.collector import SplitScores
 

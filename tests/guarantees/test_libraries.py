@@ -22,7 +22,6 @@ from cmt_plugin import (
 )
 from tests import runs
 from tests.corpora import chirp, write_audio
-from tests.encoders.conftest import sources  # noqa: F401
 from tests.guarantees.conftest import HEADER, save, table, train
 from tests.media import ffmpeg_bytes
 from tests.training.test_processes import torchrun
@@ -44,7 +43,7 @@ train.main(sys.argv[2:])
 """
 
 
-def test_a_fine_tuned_encoders_gradient_is_clipped_too(sources):  # noqa: F811
+def test_a_fine_tuned_encoders_gradient_is_clipped_too(sources):
     norms = []
 
     def measure(optimizer, *_):
@@ -76,7 +75,7 @@ def test_mpauc_scores_a_segment_by_its_frames_mean(evaluate):
     assert figures["mpauc"] == pytest.approx(area)
 
 
-def test_ast_normalises_as_its_checkpoint_says(sources):  # noqa: F811
+def test_ast_normalises_as_its_checkpoint_says(sources):
     folder = shutil.copytree(sources / "ast", "ast")
     extractor = transformers.ASTFeatureExtractor(mean=-6.8, std=5.6)
     extractor.save_pretrained(folder)
@@ -92,7 +91,7 @@ def test_ast_normalises_as_its_checkpoint_says(sources):  # noqa: F811
 
 
 @pytest.mark.parametrize("name", ["beats", "ast"])
-def test_every_encoder_exports(name, sources, command):  # noqa: F811
+def test_every_encoder_exports(name, sources, command):
     onnxruntime = pytest.importorskip("onnxruntime")
     encoder = {"encoder": name, "encoder_source": sources / name}
     train(strong_tsv=table("a.tsv", range(4)), **encoder, encoder_layers=2)

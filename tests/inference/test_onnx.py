@@ -9,7 +9,6 @@ from cmt_plugin.cli.main import main
 from cmt_plugin.inference import onnx_export
 from tests import runs
 from tests.corpora import STORED, chirp
-from tests.encoders.conftest import sources  # noqa: F401
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -38,7 +37,7 @@ def test_the_dynamic_networks_export(network, tmp_path):
     assert_exports(STORED / "format_1" / network / "model", tmp_path / "a.onnx")
 
 
-def test_a_crnn_exports_with_whisper(own, sources, tmp_path):  # noqa: F811
+def test_a_crnn_exports_with_whisper(own, sources, tmp_path):
     encoder = {"encoder": "whisper", "encoder_source": sources / "whisper"}
     both = {"fuse_cnn": True, "noise_quantile": 0.5}
     runs.run(tmp_path, **own | runs.BRIEF | encoder | both)

@@ -8,13 +8,13 @@ import soundfile
 import torch
 
 from cmt_plugin import ClassFilter, FrameGrid, InputError, SoundEventDetector
-from cmt_plugin.data.audio import AudioError, AudioFile, read_audio
+from cmt_plugin.audio.reading import AudioError, AudioFile, read_audio
 from cmt_plugin.evaluation.postprocessing import postprocess
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.evaluation.tuning import CANDIDATES
-from cmt_plugin.inference import blocks
+from cmt_plugin.inference import score_blocks as blocks
+from cmt_plugin.inference.sample_blocks import FileSource, WaveformSource
 from cmt_plugin.inference.scanning import Scanner
-from cmt_plugin.inference.sources import FileSource, WaveformSource
 from cmt_plugin.inference.stream import EventStream
 from cmt_plugin.scores import Scores, events_in
 from tests.corpora import CLASSES, write_audio

@@ -11,10 +11,10 @@ import torch
 
 from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.cli.main import main
-from cmt_plugin.config.recipe import load_hparams
 from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.evaluation.metrics import ALL_METRICS
 from cmt_plugin.files import write_tsv
+from cmt_plugin.hparams.recipe import load_hparams
 from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER
 

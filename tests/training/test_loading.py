@@ -9,10 +9,11 @@ import soundfile
 import torch
 
 from cmt_plugin import FrameGrid
-from cmt_plugin.data import audio, copies
+from cmt_plugin.audio import reading as audio
+from cmt_plugin.data import copies
 from cmt_plugin.data.cache import AudioCache, probe
 from cmt_plugin.data.manifest import SPLITS, Corpus, Recording
-from cmt_plugin.training import waiting
+from cmt_plugin.training import loading_watch as waiting
 from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
 from tests import runs
 from tests.corpora import write_audio

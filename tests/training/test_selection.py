@@ -4,7 +4,7 @@ import pytest
 import torch
 from speechbrain.utils.checkpoints import Checkpointer
 
-from cmt_plugin.inference.model_folder import load_model
+from cmt_plugin.model.folder import load_model
 from cmt_plugin.training.brain import SEDBrain
 from cmt_plugin.training.collector import SplitScores
 from tests import runs

@@ -1,0 +1,1 @@
+"""Decoding any audio or video file."""

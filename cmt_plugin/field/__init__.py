@@ -1,0 +1,1 @@
+"""All that concerns users' own recordings. The recipe never imports it."""

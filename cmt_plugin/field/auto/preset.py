@@ -1,0 +1,79 @@
+"""``--preset auto``: the choices for a corpus, and the record of them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cmt_plugin.errors import InputError
+from cmt_plugin.field.auto.choices import Choices
+from cmt_plugin.field.auto.class_share_rule import choose_frequencies
+from cmt_plugin.field.auto.feature_rules import choose_hearing
+from cmt_plugin.field.auto.survey import Survey
+from cmt_plugin.field.auto.training_rules import choose_teaching
+
+RECORD = "auto.yaml"
+_OF_THE_GRID = "sample_rate hop_length time_pooling window_seconds".split()
+_OF_THE_PARTS = (
+    "encoder fuse_cnn f_min f_max n_fft n_mels noise_quantile".split()
+)
+
+
+def choose_settings(
+    survey: Survey, given: Mapping[str, Any], has_gpu: bool
+) -> str:
+    """Applies every rule.
+
+    Arguments
+    ---------
+    survey : Survey
+        The training data.
+    given : mapping
+        The settings that the user gave, on which the other choices build.
+    has_gpu : bool
+        Whether training can afford more.
+
+    Returns
+    -------
+    record : str
+        A hyperparameter file, with each choice's reason as a comment.
+    """
+    choices = Choices(given)
+    choices.values["preset"], choices.reasons["preset"] = "auto", "It chose:"
+    grid = choose_hearing(survey, choices)
+    choose_teaching(survey, choices, grid, has_gpu)
+    if choices.values.get("method") == "cmt_plus":
+        choose_frequencies(survey, choices, grid)
+    if given.get("init_from") is not None:
+        for name in _OF_THE_GRID:
+            choices.reasons[name] = "The model of --init_from has this."
+        # These hold the YAML's values, which that model need not have.
+        for name in _OF_THE_PARTS:
+            choices.values.pop(name, None)
+    return choices.as_yaml() + "\n"
+
+
+def given_settings(hparams: Any) -> dict[str, Any]:
+    """What the user gave, directly or through a model to start from."""
+    given = {name: hparams[name] for name in hparams.given if name in hparams}
+    if hparams["init_from"] is not None or "grid" in given:
+        grid = hparams["grid"]
+        given |= {
+            "sample_rate": grid.sample_rate,
+            "hop_length": grid.hop_length,
+            "time_pooling": [grid.columns_per_frame],
+            "window_seconds": grid.window_seconds,
+        }
+    if hparams["init_from"] is not None:
+        # That model's parts replace whatever these would build.
+        given |= {name: hparams[name] for name in _OF_THE_PARTS}
+    return given
+
+
+def read_choices(record: str, folder: Path) -> dict[str, Any]:
+    """The settings in a record, which belongs to a run's folder."""
+    try:
+        return dict(yaml.safe_load(record))
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / RECORD}: is damaged. {error}") from error

@@ -1,0 +1,1 @@
+"""From users' label files and audio to manifests."""

@@ -1,0 +1,200 @@
+"""Writing labels in another format, if that can hold what they mean."""
+
+import io
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import MAX_SECONDS, Event
+from cmt_plugin.field.labels import audacity, dcase, raven
+from cmt_plugin.field.labels.label_set import ClipLabels
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.output_names import output_format
+from cmt_plugin.field.labels.reading import LabelReader
+from cmt_plugin.field.labels.track_names import by_recording, track_name
+from cmt_plugin.files import mark_unfinished, output_text, write_rows
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:/|//")
+
+
+def convert(
+    path: Path,
+    form: str | None = None,
+    output: Path | None = None,
+    options: LabelOptions | None = None,
+) -> list[str]:
+    """Writes events as they are read, before any merging or clipping.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        A label file, or a folder of them.
+    form : str, optional
+        "tsv", "raven" or "audacity". By default, the output's name decides.
+    output : pathlib.Path, optional
+        A file, or a folder for a file a recording. By default, standard output.
+    options : LabelOptions, optional
+        How to read the labels.
+
+    Returns
+    -------
+    notes : list of str
+        What the user should know of the reading and of the writing.
+    """
+    reader = LabelReader(options)
+    labels = reader.read(path)
+    reader.check_flags()
+    clips = _without_windows_folder(by_recording(labels))
+    _refuse_overwriting(output, path)
+    offered = [*dcase.DELIMITERS, "raven", "audacity"]
+    form = output_format(output, form, offered, len(clips) > 1)
+    unknown = _unknown_stretches(clips, labels.classes())
+    if form in dcase.DELIMITERS:
+        rows = _rows(clips, unknown, labels.is_weak, path)
+        with output_text(output) as file:
+            write_rows(file, rows, dcase.DELIMITERS[form])
+    elif labels.is_weak:
+        raise InputError(
+            f"{path}: these are weak labels, and --format {form} needs times. "
+            "Use --format tsv."
+        )
+    elif partly := [n for n, s in unknown.items() if any(e.label for e in s)]:
+        raise InputError(
+            f"{path}: some classes are unknown, as with UNK, in "
+            f"{first_few(partly, 3)}. --format {form} cannot say that, so they "
+            "would become background. Use --format tsv, or choose one class "
+            "with --classes."
+        )
+    else:
+        events = {n: c.selections() + unknown[n] for n, c in clips.items()}
+        _write_selections(events, form, output, path)
+    return [*labels.sentences(), *_remarks(clips, unknown)]
+
+
+def _unknown_stretches(
+    clips: Mapping[str, ClipLabels], classes: set[str]
+) -> dict[str, list[Event]]:
+    """What must not read back as background. With no class, all are unknown."""
+    # Labels without any class could be taken for events, by --class_name.
+    has_events = any(e.label for c in clips.values() for e in c.selections())
+    unknown: dict[str, list[Event]] = {name: [] for name in clips}
+    for name, clip in clips.items():
+        by_span = defaultdict(set)
+        for onset, offset, label, _ in clip.unknown_in(MAX_SECONDS, classes):
+            by_span[onset, offset].add(label)
+        for span, labels in sorted(by_span.items()):
+            labels = {""} if labels == classes and has_events else labels
+            unknown[name] += (Event(*span, label) for label in sorted(labels))
+    return unknown
+
+
+def _rows(
+    clips: Mapping[str, ClipLabels],
+    unknown: Mapping[str, list[Event]],
+    is_weak: bool,
+    source: Path,
+) -> list[Sequence[object]]:
+    if not is_weak:
+        events = {name: clip.selections() for name, clip in clips.items()}
+        return dcase.reference_rows(events, unknown)
+    if unsure := [name for name in clips if unknown[name]]:
+        raise InputError(
+            f"{source}: some classes are unknown, as with UNK, in "
+            f"{first_few(unsure, 3)}. A weak table cannot say that, so they "
+            "would become absent. Train on these labels as they are."
+        )
+    return dcase.tag_rows({n: sorted(set(c.tags)) for n, c in clips.items()})
+
+
+def _write_selections(
+    events: Mapping[str, list[Event]],
+    form: str,
+    output: Path | None,
+    source: Path,
+) -> None:
+    is_folder = output is not None and (
+        output.is_dir()
+        or len(events) > 1
+        and (form == "audacity" or not output.suffix)
+    )
+    if output and is_folder:
+        return _write_folder(events, form, output, source)
+    if form == "audacity" and len(events) != 1:
+        raise InputError(
+            f"The labels are of {len(events)} recordings, and an Audacity "
+            "track holds one. Give a folder as --output."
+        )
+    with output_text(output) as file:
+        (raven if form == "raven" else audacity).write(file, events.items())
+
+
+def _write_folder(
+    events: Mapping[str, list[Event]], form: str, folder: Path, source: Path
+) -> None:
+    write: Callable = audacity.write
+    ending = audacity.FILE_ENDING
+    if form == "raven":
+        write = partial(raven.write, name_empty=False)
+        ending = raven.FILE_ENDING
+    names: dict[str, str] = {}
+    for name in events:
+        if (other := names.setdefault(track_name(name, ending), name)) != name:
+            raise InputError(
+                f"{other} and {name} would have the same label file. Use "
+                "--format tsv."
+            )
+    # Every refusal comes before the first file.
+    texts = {track: io.StringIO() for track in names}
+    for track, name in names.items():
+        _refuse_overwriting(folder / track, source)
+        write(texts[track], [(name, events[name])])
+    note = mark_unfinished(folder, "-convert")
+    for track, text in texts.items():
+        with output_text(folder / track) as file:
+            file.write(text.getvalue())
+    note.unlink()
+
+
+def _refuse_overwriting(output: Path | None, source: Path) -> None:
+    if output and output.exists():
+        if output.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"{output}: this is the input. Give another --output."
+            )
+
+
+def _without_windows_folder(
+    clips: dict[str, ClipLabels],
+) -> dict[str, ClipLabels]:
+    """Drops the folder that all names share, if it is another machine's."""
+    if not clips or not all(map(_WINDOWS_PATH.match, clips)):
+        return clips
+    shared = posixpath.commonprefix(list(clips)).rfind("/") + 1
+    if not shared or not all(name[shared:] for name in clips):
+        return clips
+    return {name[shared:]: clip for name, clip in clips.items()}
+
+
+def _remarks(
+    clips: Mapping[str, ClipLabels], unknown: Mapping[str, list[Event]]
+) -> list[str]:
+    affected = {
+        "Kept events of no length, which training and scoring drop": [
+            name
+            for name, clip in clips.items()
+            if any(event.onset == event.offset for event in clip.events)
+        ],
+        "Wrote only the soft labels above 0.5, as events. To train on soft "
+        "targets, use the original": [n for n, c in clips.items() if c.soft],
+        "Wrote what is unknown, such as UNK or what is not marked, as rows "
+        "without an event_label": [name for name in clips if unknown[name]],
+    }
+    return [
+        f"{what} ({first_few(names, 3)})."
+        for what, names in affected.items()
+        if names
+    ]

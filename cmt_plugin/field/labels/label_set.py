@@ -1,0 +1,167 @@
+"""Labels as they were written, whatever the format that held them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cmt_plugin.errors import first_few
+from cmt_plugin.events import Event
+from cmt_plugin.field.labels.intervals import Cover
+
+# A soft label above this is scored as an event.
+SOFT_THRESHOLD = 0.5
+# The key of the one recording of a file that does not name it.
+UNNAMED = ""
+NO_CLASS = "a selection has no class, so every class is unknown during it"
+
+# Each recording's name and events, for a writer to take as they come.
+NamedEvents = Iterable[tuple[str, Sequence[Event]]]
+
+
+@dataclass(slots=True)
+class ClipLabels:
+    """One recording's labels, before any merging or clipping.
+
+    Arguments
+    ---------
+    events : list of Event
+        Certain events. A selection without a class has the label "", and a
+        detector's score is kept as the confidence.
+    soft : list of Event
+        Rows whose confidence is a soft label.
+    unknown : list of Event
+        Stretches in which a class is marked as unknown.
+    tags : list of str
+        Classes that are present, without times.
+    covered : frozenset of str, optional
+        The classes that were listened for, if not all of them.
+    checked : list of Event
+        Stretches in which a class that is not covered is known all the same.
+        The label "" stands for every class.
+    wrong : list of Event
+        Stretches from which a mark removes other files' events of a class.
+    is_marks : bool
+        Whether marks are all that there is.
+    """
+
+    events: list[Event] = field(default_factory=list)
+    soft: list[Event] = field(default_factory=list)
+    unknown: list[Event] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    covered: frozenset[str] | None = None
+    checked: list[Event] = field(default_factory=list)
+    wrong: list[Event] = field(default_factory=list)
+    is_marks: bool = False
+
+    @classmethod
+    def of_marks(cls) -> "ClipLabels":
+        """Makes labels in which nothing is known until it is marked."""
+        return cls(covered=frozenset(), is_marks=True)
+
+    def selections(self) -> list[Event]:
+        """Gives the events, and the soft rows that are scored as events."""
+        likely = (row for row in self.soft if row.confidence > SOFT_THRESHOLD)
+        return [*self.events, *likely]
+
+    def classes(self) -> set[str]:
+        """Gives every class that these labels speak of."""
+        timed = self.events, self.soft, self.unknown, self.checked
+        labels = {event.label for events in timed for event in events}
+        return labels.union(self.tags, self.covered or ()) - {""}
+
+    def unknown_in(
+        self, duration: float, classes: Iterable[str]
+    ) -> list[Event]:
+        """Gives the unknown stretches, with those of classes not covered."""
+        unknown = list(self.unknown)
+        if self.covered is not None:
+            checked = Cover(self.checked)
+            for label in classes:
+                if label not in self.covered:
+                    unknown += checked.outside(Event(0.0, duration, label))
+        return unknown
+
+    def extend(self, other: "ClipLabels") -> None:
+        """Adds what another file says of the same recording.
+
+        Marks correct other labels, and later marks correct earlier ones.
+        """
+        if other.is_marks:
+            self._remove(other.wrong)
+        else:
+            other._remove(self.wrong)
+        self.is_marks &= other.is_marks
+        self.checked += other.checked
+        self.wrong += other.wrong
+        self.events += other.events
+        self.soft += other.soft
+        self.unknown += other.unknown
+        self.tags += other.tags
+        if self.covered is None or other.covered is None:
+            self.covered = None
+        else:
+            self.covered |= other.covered
+
+    def _remove(self, wrong: list[Event]) -> None:
+        if wrong:
+            outside = Cover(wrong).outside
+            self.events = [p for event in self.events for p in outside(event)]
+            self.soft = [p for row in self.soft for p in outside(row)]
+
+
+@dataclass
+class LabelSet:
+    """What a label file, or a folder of them, holds.
+
+    Arguments
+    ---------
+    clips : dict
+        The labels of the recordings that are named inside the files.
+    tracks : dict
+        The labels of those that only a file's own name tells, by that file's
+        relative path without its suffix.
+    is_weak : bool
+        Whether the labels are classes without times.
+    notes : dict
+        For each thing that the user should know of the reading, the files and
+        lines that it concerns.
+    used_columns : set of str
+        The columns named in the options that were found and used.
+    is_marks : bool
+        Whether the one file that is being read holds marks.
+    is_per_recording : bool
+        Whether each of the files is for one recording, and is named after it.
+    """
+
+    clips: dict[str, ClipLabels] = field(default_factory=dict)
+    tracks: dict[str, ClipLabels] = field(default_factory=dict)
+    is_weak: bool = False
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    used_columns: set[str] = field(default_factory=set)
+    is_marks: bool = False
+    is_per_recording: bool = False
+
+    def __iter__(self) -> Iterator[ClipLabels]:
+        yield from self.clips.values()
+        yield from self.tracks.values()
+
+    def clip(self, name: str) -> ClipLabels:
+        """Gives a recording's labels, listing it if it is new."""
+        if name not in self.clips:
+            make = ClipLabels.of_marks if self.is_marks else ClipLabels
+            self.clips[name] = make()
+        return self.clips[name]
+
+    def classes(self) -> set[str]:
+        """Gives every class that the labels speak of."""
+        return {label for clip in self for label in clip.classes()}
+
+    def note(self, what: str, place: object) -> None:
+        """Records something that the user should know, and where it is."""
+        self.notes.setdefault(what, []).append(str(place))
+
+    def sentences(self) -> list[str]:
+        """Gives each note once, with the first few of its places."""
+        return [
+            f"{what[0].upper()}{what[1:]} ({first_few(places, 3)})."
+            for what, places in self.notes.items()
+        ]

@@ -1,0 +1,187 @@
+"""Label Studio's exports of audio tasks, as JSON or as JSON-MIN."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import Event
+from cmt_plugin.field.labels import json_values
+from cmt_plugin.field.labels.cells import recording_in
+from cmt_plugin.field.labels.headers import is_audio_name
+from cmt_plugin.field.labels.json_values import expect
+from cmt_plugin.field.labels.label_set import NO_CLASS, LabelSet
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.text import plain_name
+
+_UPLOADED = re.compile(r"/data/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?(.+)")
+_CLASS_KEYS = ("labels", "choices", "taxonomy")
+# A region dragged to the start of the waveform may begin just before it.
+_SLACK_SECONDS = 0.1
+
+
+class _Answer(NamedTuple):
+    """What one control of the labelling form says of a region or a task."""
+
+    control: str
+    kind: str
+    times: tuple[float, float] | None
+    classes: list[str]
+
+
+def is_label_studio(content: Any) -> bool:
+    """Whether parsed JSON is a list of tasks, or one task."""
+    tasks = content if isinstance(content, list) else [content]
+    marks = {"annotations", "completions", "annotation_id", "annotator", "data"}
+    return all(isinstance(t, dict) and marks & t.keys() for t in tasks[:1])
+
+
+def read(
+    path: Path, content: Any, options: LabelOptions, labels: LabelSet
+) -> None:
+    """Reads regions as events, or choices as weak labels if there are none.
+
+    Arguments
+    ---------
+    path : pathlib.Path
+        The file, for messages.
+    content : list or dict
+        The parsed export. Predictions and cancelled annotations are ignored.
+    options : LabelOptions
+        Its ``label_column`` chooses among the controls of the labelling form.
+    labels : LabelSet
+        Where the labels go.
+    """
+    tasks = []
+    for n, task in enumerate(
+        content if isinstance(content, list) else [content]
+    ):
+        place = f"{path}, task {n + 1}"
+        try:
+            name = _recording(expect(task, dict, "a task"))
+            annotations = _annotations(task, options.label_column)
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from error
+        if not annotations:
+            labels.note("left out a task that has no annotation", place)
+            continue
+        if len(annotations) > 1 or name in labels.clips:
+            labels.note("joined several annotations of one recording", place)
+        answers = [answer for some in annotations for answer in some]
+        tasks.append((place, labels.clip(name), answers))
+
+    everything = [answer for _, _, answers in tasks for answer in answers]
+    if everything and not any(a.times or a.classes for a in everything):
+        raise InputError(
+            f"{path}: found no audio regions and no choices. Export the "
+            "project as JSON, or name a choice's field with --label_column."
+        )
+    control = _control(path, everything, options, labels)
+    chosen = [answer for answer in everything if answer.control == control]
+    labels.is_weak = bool(chosen) and not any(a.times for a in chosen)
+    for place, clip, answers in tasks:
+        own = [answer for answer in answers if answer.control == control]
+        if labels.is_weak:
+            clip.tags += (name for answer in own for name in answer.classes)
+            continue
+        named = [(a.times, name) for a in own for name in a.classes if a.times]
+        regions = dict.fromkeys(a.times for a in answers if a.times)
+        clip.events += (Event(*times, name) for times, name in named)
+        for times in sorted(regions.keys() - dict(named).keys()):
+            labels.note(NO_CLASS, place)
+            clip.events.append(Event(*times, ""))
+
+
+def _recording(task: dict) -> str:
+    data = expect(task.get("data", task), dict, "data")
+    names = {k: _file_in(v) for k, v in data.items() if isinstance(v, str)}
+    found = [name for name in names.values() if is_audio_name(name)]
+    if "audio" in names:
+        found = [names["audio"]]
+    if len(set(found)) != 1:
+        raise ValueError(
+            f"the task names {len(found)} audio files. Export tasks whose data "
+            "has one, under the key audio."
+        )
+    return recording_in(found[0])
+
+
+def _file_in(address: str) -> str:
+    if not re.match(r"\w{2,10}://|/data/", address):
+        return address
+    parts = urlsplit(address)
+    if local := parse_qs(parts.query).get("d"):
+        return local[0]
+    path = unquote(parts.path)
+    uploaded = _UPLOADED.fullmatch(path)
+    return uploaded[1] if uploaded else path.lstrip("/")
+
+
+def _annotations(task: dict, chosen: str | None) -> list[list[_Answer]]:
+    if "data" not in task:
+        return [list(_minimal_answers(task, chosen))]
+    listed = task.get("annotations", task.get("completions")) or []
+    done = [
+        annotation
+        for annotation in expect(listed, list, "annotations")
+        if not expect(annotation, dict, "an annotation").get("was_cancelled")
+        and not annotation.get("skipped")
+    ]
+    return [
+        [_answer(item) for item in expect(a.get("result"), list, "result")]
+        for a in [a for a in done if a.get("ground_truth")] or done
+    ]
+
+
+def _minimal_answers(task: dict, chosen: str | None) -> Iterator[_Answer]:
+    for control, values in task.items():
+        # A single choice is plain text, which looks like any other field.
+        if isinstance(values, str) and control == chosen:
+            values = {"choices": [values]}
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, dict):
+                yield _answer({"from_name": control, "value": value})
+    # Unlike the full export, this one cannot show that nothing was marked.
+    yield _Answer("", "", None, [])
+
+
+def _answer(item: Any) -> _Answer:
+    value = expect(item, dict, "a result").get("value", {})
+    value = expect(value, dict, "value")
+    times = None
+    if "start" in value or "end" in value:
+        start = json_values.number(value.get("start"), "start")
+        times = json_values.checked_times(
+            0.0 if -_SLACK_SECONDS < start < 0 else start,
+            json_values.number(value.get("end"), "end"),
+        )
+    kind = next((key for key in _CLASS_KEYS if key in value), "")
+    classes = [
+        # A taxonomy gives the path down to each class.
+        json_values.class_name(c[-1] if isinstance(c, list) and c else c)
+        for c in (expect(value[kind], list, kind) if kind else ())
+    ]
+    control = plain_name(str(item.get("from_name", ""))).strip()
+    return _Answer(control, kind, times, [name for name in classes if name])
+
+
+def _control(
+    path: Path, answers: list[_Answer], options: LabelOptions, labels: LabelSet
+) -> str | None:
+    """Chooses the control that gives the class, as a column is chosen."""
+    named = [answer for answer in answers if answer.classes]
+    if options.label_column in {answer.control for answer in named}:
+        labels.used_columns = {options.label_column or ""}
+        return options.label_column
+    if any(answer.times for answer in answers):
+        named = [answer for answer in named if answer.times]
+    named = [answer for answer in named if answer.kind == "labels"] or named
+    controls = sorted({answer.control for answer in named})
+    if len(controls) > 1:
+        raise InputError(
+            f"{path}: the class could be under {first_few(controls)}. Choose "
+            "one with --label_column."
+        )
+    return controls[0] if controls else None

@@ -1,0 +1,1 @@
+"""Soundscapes from a bank of isolated sounds."""

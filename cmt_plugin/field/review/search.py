@@ -1,0 +1,181 @@
+"""From a model and recordings to the entries of a page."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from cmt_plugin.audio.reading import AudioError
+from cmt_plugin.events import Event
+from cmt_plugin.field.archive.listing import ListedFile
+from cmt_plugin.field.labels.label_set import ClipLabels
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.reading import LabelReader
+from cmt_plugin.field.labels.repair import fit_labels, present_classes
+from cmt_plugin.field.review.entries import Entry
+from cmt_plugin.field.review.entry_audio import (
+    FINGERPRINT_SHAPE,
+    fingerprint,
+    read_stretches,
+)
+from cmt_plugin.field.review.existing_labels import (
+    SoundIndex,
+    read_known,
+    unlabelled_in,
+)
+from cmt_plugin.field.review.mistakes import MistakeFinder
+from cmt_plugin.field.review.score_pieces import Piece, View, pieces
+from cmt_plugin.field.review.selection import Shortlist
+from cmt_plugin.field.review.uncertain_events import doubtful_entries
+from cmt_plugin.inference.detector import SoundEventDetector
+from cmt_plugin.messages import Failures, warn
+from cmt_plugin.scores import THRESHOLD
+
+_LONGEST_STRETCH = 30.0
+Finder = Callable[[Piece, Callable[[Event], bool]], Iterable[Entry]]
+
+
+class Search:
+    """Scores recordings once, and keeps the entries most worth hearing.
+
+    Arguments
+    ---------
+    detector : SoundEventDetector
+        The model.
+    sounds : sequence of ListedFile
+        The recordings.
+    reference : sequence of pathlib.Path
+        Their true labels. Without any, doubts are sought instead of mistakes.
+    skip : sequence of pathlib.Path
+        Labels or marks. What they already settle is not asked again.
+    options : LabelOptions, optional
+        How to read those. Only the classes that it chooses get entries.
+    threshold : float
+        The score above which a class is active.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
+    failures : Failures, optional
+        Is told of each recording that cannot be read.
+
+    Attributes
+    ----------
+    classes : list of str
+        Those of the model and of the reference.
+    n_recordings, seconds : int, float
+        How much has been scored.
+    """
+
+    def __init__(
+        self,
+        detector: SoundEventDetector,
+        sounds: Sequence[ListedFile],
+        reference: Sequence[Path] = (),
+        skip: Sequence[Path] = (),
+        options: LabelOptions | None = None,
+        threshold: float = THRESHOLD,
+        channel: int | None = None,
+        failures: Failures | None = None,
+    ) -> None:
+        self.detector, self.sounds, self.channel = detector, sounds, channel
+        window = detector.hparams.grid.window_seconds
+        seconds = min(window, _LONGEST_STRETCH)
+        self.view = View(detector.classes, threshold, seconds)
+        self.reference: dict[str, ClipLabels] = {}
+        self.settled: dict[str, ClipLabels] = {}
+        reader = LabelReader(options)
+        if reference or skip:
+            index = SoundIndex(sounds)
+            self.settled = read_known(skip, reader, index, warn, False)
+            if reference:
+                self.reference = read_known(
+                    reference, reader, index, warn, True
+                )
+        reader.found_classes.update(detector.classes)
+        reader.check_flags()
+        if reference:
+            reader.check_spelling()
+        labelled = present_classes(self.reference.values())
+        self.classes = sorted(labelled.union(detector.classes))
+        self.wanted = set(reader.options.classes or self.classes)
+        self.n_recordings, self.seconds = 0, 0.0
+        self.failures = failures or Failures()
+
+    def entries(self, n_entries: int) -> list[Entry]:
+        """Gives up to so many entries, the most useful first."""
+        if self.reference:
+            shortlist = Shortlist(n_entries, [_kind_and_class, _kind])
+            shortlist.add(self._candidates())
+            return shortlist.choose(lambda e: (e.sound, _kind_and_class(e)))
+        shortlist = Shortlist(n_entries, [_recording, _class])
+        shortlist.add(self._candidates())
+        shortlist.thin()
+        shape = len(shortlist.entries), *FINGERPRINT_SHAPE
+        fingerprints = np.zeros(shape, np.float32)
+        for index, samples in self.stretches(shortlist.entries, "Comparing"):
+            fingerprints[index] = fingerprint(shortlist.entries[index], samples)
+        return shortlist.choose(_recording, fingerprints)
+
+    def stretches(
+        self, entries: Sequence[Entry], title: str
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Gives each entry's position, and its audio as the model heard it."""
+        rate = self.detector.sample_rate
+        return read_stretches(entries, rate, self.channel, title, self._fail)
+
+    def _candidates(self) -> Iterator[Entry]:
+        sounds = [sound for sound in self.sounds if self._is_needed(sound)]
+        scan = self.detector.scan(
+            (s.path for s in sounds), self.channel, classes=self.wanted
+        )
+        for scanned, sound in zip(scan, tqdm(sounds, "Listening", unit="file")):
+            find, is_wanted = self._finder(sound), self._filter(sound)
+            seconds = 0.0
+            try:
+                for piece in pieces(sound, self.view, scanned):
+                    yield from find(piece, is_wanted)
+                    _, seconds = piece.span
+            except AudioError as error:
+                self._fail(sound, error)
+                continue
+            self.n_recordings += 1
+            self.seconds += seconds
+            for phrase in scanned.warnings:
+                warn(f"{sound.path}: {phrase}")
+
+    def _is_needed(self, sound: ListedFile) -> bool:
+        if self.reference and sound.name not in self.reference:
+            return False
+        settled = self.settled.get(sound.name)
+        return settled is None or settled.covered is not None
+
+    def _finder(self, sound: ListedFile) -> Finder:
+        if not self.reference:
+            return doubtful_entries
+        fitted = fit_labels(self.reference[sound.name], math.inf, self.classes)
+        return MistakeFinder(fitted.events, fitted.unknown or [])
+
+    def _filter(self, sound: ListedFile) -> Callable[[Event], bool]:
+        is_unlabelled = unlabelled_in(self.settled.get(sound.name))
+        return lambda event: event.label in self.wanted and is_unlabelled(event)
+
+    def _fail(self, sound: ListedFile, error: AudioError) -> None:
+        if sound.name not in self.failures.names:
+            self.failures.add(sound.name, error)
+
+
+def _recording(entry: Entry) -> ListedFile:
+    return entry.sound
+
+
+def _class(entry: Entry) -> str:
+    return entry.event.label
+
+
+def _kind(entry: Entry) -> str:
+    return entry.kind
+
+
+def _kind_and_class(entry: Entry) -> tuple[str, str]:
+    return entry.kind, entry.event.label

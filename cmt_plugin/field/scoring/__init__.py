@@ -1,0 +1,1 @@
+"""Scoring any system's saved output against label files."""

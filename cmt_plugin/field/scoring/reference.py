@@ -1,0 +1,161 @@
+"""Reading a reference for scoring, as training reads and repairs labels."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Container, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import Event, clip_id
+from cmt_plugin.field.labels.durations import read_durations
+from cmt_plugin.field.labels.label_set import ClipLabels, LabelSet
+from cmt_plugin.field.labels.name_matching import Fit, NameIndex
+from cmt_plugin.field.labels.reading import LabelReader
+from cmt_plugin.field.labels.repair import (
+    HAS_UNKNOWN,
+    fit_labels,
+    present_classes,
+)
+from cmt_plugin.field.labels.track_names import by_recording
+
+T = TypeVar("T")
+EventsByClip = dict[str, list[Event]]
+
+
+class Reference:
+    """The true labels of some clips, and the notes that reading them gave.
+
+    Arguments
+    ---------
+    paths : sequence of pathlib.Path
+        Label files or folders.
+    reader : LabelReader
+        It holds the user's flags.
+    recordings : container of str
+        The clips that the system's output names.
+
+    Attributes
+    ----------
+    clips : dict
+        The labels, by the clip's id.
+    notes : list of str
+        Everything that has been changed or left out so far.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        reader: LabelReader,
+        recordings: Container[str],
+    ) -> None:
+        self.place = first_few([str(path) for path in paths])
+        self.clips: dict[str, ClipLabels] = {}
+        self.names: dict[str, str] = {}
+        self.written_names: set[str] = set()
+        self.notes: list[str] = []
+        for path, labels in reader.read_all(paths):
+            named = timed_clips(labels, path, recordings)
+            for clip, name in by_clip({n: n for n in named}, path).items():
+                self.names.setdefault(clip, name)
+                if self.clips.setdefault(clip, named[name]) is not named[name]:
+                    self.clips[clip].extend(named[name])
+            self.written_names.update(labels.clips)
+            self.notes += labels.sentences()
+
+    def match(self, names: Collection[str], source: Path) -> dict[str, str]:
+        """Gives each clip the one of these names that training would."""
+        index = NameIndex(names, source)
+        ours = self.names.values()
+        matches = index.match_all(ours, self.place, self.written_names)
+        doubtful = [
+            f"{name} as {file}"
+            for name, (fit, file) in matches.items()
+            if fit == Fit.END_OF_PATH
+        ]
+        if doubtful:
+            self.notes.append(
+                f"Matched {len(doubtful)} clips to names in {source} whose "
+                f"folders differ: {first_few(doubtful)}."
+            )
+        return {clip_id(name): match.file for name, match in matches.items()}
+
+    def durations(self, path: Path, clips: Collection[str]) -> dict[str, float]:
+        """Reads these clips' lengths from a table."""
+        seconds = read_durations(path)
+        by_clip(seconds, path)
+        names = self.match(seconds, path)
+        if missing := [clip for clip in clips if clip not in names]:
+            raise InputError(f"{path}: no duration for {first_few(missing)}.")
+        return {clip: seconds[names[clip]] for clip in clips}
+
+    def fitted(
+        self, durations: Mapping[str, float]
+    ) -> tuple[EventsByClip, EventsByClip]:
+        """Gives these clips' events, and their unknown stretches."""
+        clips = {clip: self.clips[clip] for clip in durations}
+        return fit_all(clips, durations, "reference", self.notes)
+
+
+def timed_clips(
+    labels: LabelSet, path: Path, recordings: Container[str]
+) -> dict[str, ClipLabels]:
+    """Gives labels by recording, and refuses those without times."""
+    if labels.is_weak:
+        raise InputError(
+            f"{path}: these labels have no onset and offset, which the metrics "
+            "need. If the table has times, name them with --columns."
+        )
+    return by_recording(labels, recordings)
+
+
+def by_clip(by_name: Mapping[str, T], source: Path) -> dict[str, T]:
+    """Replaces names by clips' ids, and refuses two names for one clip."""
+    names: dict[str, str] = {}
+    for name in by_name:
+        if (other := names.setdefault(clip_id(name), name)) != name:
+            raise InputError(
+                f"{source}: {other} and {name} name the same clip, since an "
+                "audio suffix does not count. Use one name for it."
+            )
+    return {clip: by_name[name] for clip, name in names.items()}
+
+
+def fit_all(
+    clips: Mapping[str, ClipLabels],
+    durations: Mapping[str, float],
+    title: str,
+    notes: list[str],
+) -> tuple[EventsByClip, EventsByClip]:
+    """Repairs labels for scoring, as preparation does for training.
+
+    Arguments
+    ---------
+    clips : mapping
+        Each recording's labels, as they were written.
+    durations : mapping
+        The seconds of each recording whose length is known.
+    title : str
+        What the notes call these labels.
+    notes : list of str
+        A sentence is added for each kind of repair.
+
+    Returns
+    -------
+    events, unknown : dict
+        Each recording's events, and its stretches that are not scored.
+    """
+    classes = present_classes(clips.values())
+    events, unknown, changed = {}, {}, defaultdict(list)
+    for clip, labels in clips.items():
+        fitted = fit_labels(labels, durations.get(clip, math.inf), classes)
+        events[clip], unknown[clip] = fitted.events, fitted.unknown or []
+        for what in fitted.changes:
+            changed[what].append(clip)
+    notes += (
+        f"In the {title}, {len(names)} clips: {what} ({first_few(names, 3)})."
+        for what, names in changed.items()
+        # The metrics have their own note for this.
+        if what != HAS_UNKNOWN
+    )
+    return events, unknown

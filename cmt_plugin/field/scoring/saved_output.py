@@ -1,0 +1,296 @@
+"""Scoring any system's saved output against a reference."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from cmt_plugin.data.score_tables import read_score_table
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.evaluation.metrics import PER_EMPTY_HOUR, Evaluation, evaluate
+from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
+from cmt_plugin.events import MAX_HOURS, MAX_SECONDS, clip_id
+from cmt_plugin.field.file_search import list_files
+from cmt_plugin.field.labels.classes import new_name
+from cmt_plugin.field.labels.label_set import NO_CLASS, ClipLabels
+from cmt_plugin.field.labels.name_matching import NameIndex
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.reading import LabelReader
+from cmt_plugin.field.scoring.reference import (
+    EventsByClip,
+    Reference,
+    by_clip,
+    fit_all,
+    timed_clips,
+)
+from cmt_plugin.files import require_finished
+from cmt_plugin.scores import Scores
+from cmt_plugin.text import plain_name
+
+# What one threshold's decisions allow, without the clips' lengths and with.
+_OF_DECISIONS = [
+    "collar_f1",
+    "intersection_f1",
+    "events",
+    "precision",
+    "recall",
+    "segment_f1",
+]
+_OF_TIMED_DECISIONS = [*_OF_DECISIONS, "false_alarms_per_hour", PER_EMPTY_HOUR]
+_MOST_SEGMENTS = 20_000_000
+
+
+def evaluate_score_folder(
+    folder: Path,
+    reference_table: Path | Sequence[Path],
+    durations_table: Path | None = None,
+    options: LabelOptions | None = None,
+    settings: ScoringSettings = STANDARD,
+) -> Evaluation:
+    """Gives every metric, from a table of scores for each clip.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        The score tables.
+    reference_table : pathlib.Path, or a sequence of them
+        The true labels, in any format.
+    durations_table : pathlib.Path, optional
+        Without one, a clip ends with its last frame.
+    options : LabelOptions, optional
+        How to read the labels. Classes are chosen and renamed on both sides.
+    settings : ScoringSettings
+        PSDS's settings, the collars and the segments' length.
+
+    Returns
+    -------
+    evaluation : Evaluation
+    """
+    require_finished(folder)
+    files = list_files(folder, frozenset([".tsv", ".csv"]))
+    stems = [plain_name(file.rpartition(".")[0]) for file in files]
+    reader = LabelReader(options)
+    known = NameIndex(stems, folder)
+    reference = Reference(_as_list(reference_table), reader, known)
+    tables = _score_files(folder, files, stems, reference.clips)
+    names = reference.match(tables, folder)
+    notes = _unscored(tables, names, reference, folder)
+    if missing := sorted(reference.clips.keys() - names.keys()):
+        raise InputError(
+            f"{folder}: {len(missing)} of the {len(reference.clips)} clips in "
+            f"{reference.place} have no score table: {first_few(missing)}. "
+            "Score them too, or give a reference without them, such as a "
+            "run's scores/reference.tsv."
+        )
+    clips = sorted(names)
+    classes, scores = _read_scores({c: tables[names[c]] for c in clips})
+    classes = _as_in_reference(classes, reader.found_classes)
+    reader.found_classes.update(classes)
+    reader.check_flags()
+    reader.check_spelling()
+    classes, scores = _renamed(classes, scores, reader.options)
+    durations = {clip: scores[clip].timestamps[-1] for clip in clips}
+    _require_lengths(folder, durations, settings)
+    if durations_table:
+        durations = reference.durations(durations_table, clips)
+        _require_lengths(durations_table, durations, settings)
+    truth, unknown = reference.fitted(durations)
+    total = sum(durations.values())
+    result = evaluate(
+        scores,
+        classes,
+        truth,
+        total,
+        unknown=unknown,
+        settings=settings,
+        lengths=durations,
+    )
+    result.notes += notes + reference.notes
+    return result
+
+
+def evaluate_event_list(
+    table: Path,
+    reference_table: Path | Sequence[Path],
+    durations_table: Path | None = None,
+    options: LabelOptions | None = None,
+    settings: ScoringSettings = STANDARD,
+) -> Evaluation:
+    """Gives what needs no scores. A clip that is not listed had no detections.
+
+    Arguments
+    ---------
+    table : pathlib.Path
+        The detections, in any label format. Every row is an event.
+    reference_table : pathlib.Path, or a sequence of them
+        The true labels, in any format.
+    durations_table : pathlib.Path, optional
+        The clips' lengths, for false alarm rates and to clip the reference.
+    options : LabelOptions, optional
+        How to read both. Classes are chosen and renamed on both sides.
+    settings : ScoringSettings
+        PSDS's settings, the collars and the segments' length.
+
+    Returns
+    -------
+    evaluation : Evaluation
+    """
+    reader = LabelReader(options)
+    output = reader.read(table, as_detections=True)
+    known = NameIndex(output.clips, table)
+    reference = Reference(_as_list(reference_table), reader, known)
+    reader.check_flags()
+    reader.check_spelling()
+    known = NameIndex(reference.names.values(), table)
+    listed = timed_clips(output, table, known)
+    by_clip(listed, table)
+    names = reference.match(listed, table)
+    notes = _unscored(listed, names, reference, table)
+    if silent := sorted(reference.clips.keys() - names.keys()):
+        notes.append(
+            f"{len(silent)} reference clips are not in the event list, and "
+            f"count as having no detections: {first_few(silent)}."
+        )
+    if places := output.notes.pop(NO_CLASS, None):
+        output.notes["dropped a detection without a class"] = places
+    notes += output.sentences()
+    durations = dict.fromkeys(reference.clips, math.inf)
+    if durations_table:
+        durations = reference.durations(durations_table, reference.clips)
+    truth, unknown = reference.fitted(durations)
+
+    found = {c: listed[names[c]] if c in names else ClipLabels() for c in truth}
+    detected, _ = fit_all(found, {}, "detections", notes)
+    _require_lengths(reference.place, _ends(truth), settings)
+    _require_lengths(table, _ends(detected), settings)
+    if durations_table:
+        _require_lengths(durations_table, durations, settings)
+    classes = sorted({e.label for clip in detected.values() for e in clip})
+    scores = {c: Scores.from_events(e, classes) for c, e in detected.items()}
+    if durations_table:
+        wanted, lengths = _OF_TIMED_DECISIONS, durations
+    else:
+        wanted, lengths = _OF_DECISIONS, None
+        notes.append("False alarms an hour are null: give --durations.")
+    total = sum(durations.values())
+    result = evaluate(
+        scores, classes, truth, total, wanted, unknown, settings, lengths
+    )
+    result.notes += [
+        "psds1, psds2, mpauc and the average precisions are null: they need "
+        "scores, and an event list has only one threshold's decisions.",
+        *notes,
+        *reference.notes,
+    ]
+    return result
+
+
+def _ends(events: EventsByClip) -> dict[str, float]:
+    return {
+        clip: max((event.offset for event in some), default=0.0)
+        for clip, some in events.items()
+    }
+
+
+def _require_lengths(
+    source: str | Path, seconds: Mapping[str, float], settings: ScoringSettings
+) -> None:
+    """Refuses times that no recording has, whose segments would fill memory."""
+    for clip, end in seconds.items():
+        if end > MAX_SECONDS:
+            raise InputError(
+                f"{source}: {clip} has a time of {end:,.0f} s, and the limit "
+                f"is {MAX_HOURS} hours. Times count in seconds from the "
+                "recording's start."
+            )
+    if sum(seconds.values()) > _MOST_SEGMENTS * settings.segment_seconds:
+        raise InputError(
+            f"{source}: its clips hold over {_MOST_SEGMENTS:,} segments, "
+            "which is the limit. Check that its times are in seconds, or "
+            "raise --segment_seconds."
+        )
+
+
+def _as_list(paths: Path | Sequence[Path]) -> list[Path]:
+    return [paths] if isinstance(paths, Path) else list(paths)
+
+
+def _score_files(
+    folder: Path, files: list[str], stems: list[str], clips: Collection[str]
+) -> dict[str, Path]:
+    """Each table by its clip's name, whose audio suffix is only a stand-in."""
+    paths: dict[str, Path] = {}
+    for file, stem in zip(files, stems):
+        name = f"{stem if stem in clips else clip_id(stem)}.wav"
+        if paths.setdefault(name, folder / file) != folder / file:
+            raise InputError(f"{paths[name]} and {file} score the same clip.")
+    if not paths:
+        raise InputError(f"{folder}: holds no .tsv or .csv score tables.")
+    return paths
+
+
+def _read_scores(
+    paths: Mapping[str, Path],
+) -> tuple[list[str], dict[str, Scores]]:
+    first = next(iter(paths.values()))
+    expected: list[str] = []
+    scores = {}
+    for clip, path in tqdm(paths.items(), "Reading scores", delay=2):
+        classes, scores[clip] = read_score_table(path)
+        expected = expected or classes
+        if odd := sorted(set(classes) ^ set(expected)):
+            raise InputError(
+                f"{path}: its classes differ from those of {first} in: "
+                f"{first_few(odd)}."
+            )
+    return expected, scores
+
+
+def _as_in_reference(columns: list[str], labels: Collection[str]) -> list[str]:
+    """Headers may be in any case, unless case is all that parts two classes."""
+    spelling = {label.casefold(): label for label in labels}
+    names = [spelling.get(column.casefold(), column) for column in columns]
+    is_clear = len(spelling) == len(labels) and len(set(names)) == len(names)
+    return names if is_clear else columns
+
+
+def _renamed(
+    classes: list[str], scores: dict[str, Scores], options: LabelOptions
+) -> tuple[list[str], dict[str, Scores]]:
+    """A merged class scores the highest of its parts."""
+    parts = defaultdict(list)
+    for column, label in enumerate(classes):
+        if name := new_name(label, options):
+            parts[name].append(column)
+    if list(parts) == classes:
+        return classes, scores
+    merged = {}
+    for clip, (timestamps, values) in scores.items():
+        columns = [values[:, some].max(1) for some in parts.values()]
+        merged[clip] = Scores(timestamps, np.transpose(columns))
+    return list(parts), merged
+
+
+def _unscored(
+    output: Collection[str],
+    matched: Mapping[str, str],
+    reference: Reference,
+    source: Path,
+) -> list[str]:
+    """Notes the output's clips that have no reference."""
+    unknown = sorted(map(clip_id, set(output) - set(matched.values())))
+    if not unknown:
+        return []
+    if not matched:
+        raise InputError(
+            f"{source} and {reference.place} have no clip in common. One has "
+            f"{first_few(unknown, 2)}; the other "
+            f"{first_few(sorted(reference.clips), 2) or 'none'}."
+        )
+    return [
+        f"Left out {len(unknown)} clips that are not in the reference: "
+        f"{first_few(unknown)}."
+    ]

@@ -1,0 +1,86 @@
+"""A model with what it takes to build it again."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+import cmt_plugin
+from cmt_plugin.encoders.framed import POSITION_CODE
+from cmt_plugin.errors import InputError
+from cmt_plugin.model.assembly import encoder_of
+from cmt_plugin.model.description import Part, flattened, parts_of
+from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.model.own_code import own_sources
+
+
+@dataclass
+class ExportableModel:
+    """A model, the part of the YAML that built it, and the user's own code.
+
+    Arguments
+    ---------
+    model : SoundEventModel
+        The model.
+    description : Part
+        A function that builds it from its classes, with no other file.
+    sources : dict
+        The user's modules that it needs, as they were when it was built.
+    """
+
+    model: SoundEventModel
+    description: Part
+    sources: dict[str, bytes]
+
+    @classmethod
+    def build(
+        cls, factory: Callable, description: Any, classes: Sequence[str]
+    ) -> "ExportableModel":
+        """Calls the setting ``build_model``, and completes its description."""
+        is_factory = isinstance(description, Part) and description.tag == "name"
+        if not is_factory or description.args:
+            raise InputError("build_model must be a !name: with keywords.")
+        return cls.of(factory(classes=classes), description)
+
+    @classmethod
+    def of(cls, model: SoundEventModel, description: Part) -> "ExportableModel":
+        """Adds to a description what was decided when the model was built."""
+        description = description.given(magnitudes=model.front_ends.magnitudes)
+        encoder: Any = getattr(encoder_of(model), "encoder", None)
+        if hasattr(encoder, "architecture"):
+            # Its source is no longer needed: the weights go with the model.
+            offline = Part("new", import_path(type(encoder)))
+            description = description.given(
+                encoder=offline.given(**encoder.architecture)
+            )
+        targets = (part.target for part in parts_of(description))
+        return cls(model, description, own_sources(targets))
+
+    def encoder_fingerprint(self) -> str:
+        """A hash of all that decides the encoder's output for a window."""
+        part = self.description.keywords["encoder"]
+        sources = own_sources(p.target for p in parts_of(part))
+        settings = flattened("", part), self.model.grid, sorted(sources.items())
+        text = f"{settings} {weights_digest(encoder_of(self.model))}"
+        return hashlib.sha1(text.encode()).hexdigest()[:16]
+
+
+def weights_digest(module: Any) -> str:
+    """A hash of a module's state."""
+    digest = hashlib.sha1()
+    for name, weight in module.state_dict().items():
+        # That follows from the rest, with rounding that varies by machine.
+        if not name.endswith(POSITION_CODE):
+            digest.update(weight.float().cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def import_path(factory: Any) -> str:
+    """Names a class, by its public name if any, since that outlives a move."""
+    name = factory.__qualname__
+    for package in cmt_plugin, nn:
+        if getattr(package, name, None) is factory:
+            return f"{package.__name__}.{name}"
+    return f"{factory.__module__}.{name}"

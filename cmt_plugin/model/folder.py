@@ -1,0 +1,216 @@
+"""The model folder: writing format 2, and reading formats 1 and 2."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import torch
+import yaml
+from torch import nn
+
+from cmt_plugin.data.history import HEARD_FILE
+from cmt_plugin.errors import InputError
+from cmt_plugin.evaluation.postprocessing import ClassFilter
+from cmt_plugin.files import atomic_folder, write_json
+from cmt_plugin.grid import FrameGrid
+from cmt_plugin.hparams.building import Hyperparameters, build
+from cmt_plugin.model.description import Part, Reference, as_text, as_yaml
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.front_ends import FEATURES, FrontEnds
+from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.model.own_code import importing_from
+from cmt_plugin.model.weights import load_weights
+from cmt_plugin.released import describe_objects
+
+FORMAT_VERSION = 2
+CODE_FOLDER = "code"
+_DESCRIPTION, WEIGHTS = "hyperparams.yaml", "model.ckpt"
+_LOADING = """\
+modules:
+  model: !ref <model>
+pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
+  loadables:
+    model: !ref <model>
+  custom_hooks:
+    model: !name:cmt_plugin.load_weights
+"""
+
+
+def save_model(
+    folder: Path,
+    described: ExportableModel,
+    network: nn.Module,
+    filters: Sequence[ClassFilter],
+    lowest_hertz: Mapping[str, float] | None = None,
+    heard: Mapping[str, Any] | None = None,
+) -> None:
+    """Writes all that ``SoundEventDetector.from_hparams`` needs.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        Replaced at once. Other files in it are kept.
+    described : ExportableModel
+        The model.
+    network : torch.nn.Module
+        The student or the teacher, whose weights the model's network gets.
+    filters : sequence of ClassFilter
+        Each class's post-processing.
+    lowest_hertz : mapping, optional
+        For some classes, the frequency that most of their sound lies above.
+    heard : mapping, optional
+        What ``ClipHistory.for_model`` gives.
+    """
+    model, factory = described.model, described.description
+    shared = {name: Reference(name) for name in ("classes", "grid")}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "code": sorted(described.sources),
+        "classes": as_text(model.classes),
+        "grid": Part("new", "cmt_plugin.FrameGrid", [], asdict(model.grid)),
+        "model": replace(factory, tag="apply").given(**shared),
+        "filters": [
+            Part("new", "cmt_plugin.ClassFilter", [], asdict(f))
+            for f in filters
+        ],
+        "lowest_hertz": [(lowest_hertz or {}).get(c) for c in model.classes],
+    }
+    whole = SoundEventModel(model.classes, model.front_ends, network)
+    weights = {name: w.cpu() for name, w in whole.state_dict().items()}
+    with atomic_folder(folder) as scratch:
+        text = as_yaml(content) + _LOADING
+        (scratch / _DESCRIPTION).write_text(text, "utf-8")
+        if heard is not None:
+            write_json(scratch / HEARD_FILE, heard)
+        for name, source in described.sources.items():
+            path = scratch / CODE_FOLDER / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(source)
+        try:
+            with open(scratch / WEIGHTS, "wb") as file:
+                torch.save(weights, file)
+        # torch reports a failed write as a RuntimeError.
+        except (OSError, RuntimeError) as error:
+            raise OSError(
+                f"{folder}: could not write the model. Is the disk full?"
+            ) from error
+
+
+def write_model_folder(
+    folder: Path,
+    network: nn.Module,
+    build_network: Any,
+    classes: Sequence[str],
+    grid: FrameGrid,
+    features: nn.Module,
+    filters: Sequence[ClassFilter],
+) -> None:
+    """``save_model`` for scripts that hold a network, and not a model.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        The model folder to write.
+    network : torch.nn.Module
+        The trained network.
+    build_network : callable
+        The factory that built it.
+    classes : sequence of str
+        The names of the network's outputs.
+    grid : FrameGrid
+        Its time axis.
+    features : torch.nn.Module
+        Its front end.
+    filters : sequence of ClassFilter
+        Each class's post-processing.
+    """
+    front_ends = FrontEnds(grid, {FEATURES: features})
+    model = SoundEventModel(classes, front_ends, network)
+    description = describe_objects(features, build_network)
+    save_model(folder, ExportableModel.of(model, description), network, filters)
+
+
+def load_model(folder: Path) -> SoundEventModel:
+    """A local folder's model, with its weights, on the CPU."""
+    hparams = _build(folder)
+    load_weights(hparams["model"], str(folder / WEIGHTS))
+    return whole_model(hparams).eval()
+
+
+def whole_model(hparams: Mapping[str, Any]) -> SoundEventModel:
+    """A built folder's model. Format 1 holds its features and network apart."""
+    if isinstance(hparams["model"], SoundEventModel):
+        return hparams["model"]
+    parts = {FEATURES: hparams["features"]}
+    front_ends = FrontEnds(hparams["grid"], parts, magnitudes=[FEATURES])
+    return SoundEventModel(hparams["classes"], front_ends, hparams["model"])
+
+
+def inherited_settings(folder: Path) -> dict[str, Any]:
+    """The settings with which the recipe builds a folder's architecture.
+
+    The folder's own modules become importable.
+    """
+    parts = _build(folder).descriptions
+    if parts.get("code"):
+        sys.path.insert(0, str((folder / CODE_FOLDER).resolve()))
+    if parts["format_version"] == 1:
+        network = replace(parts["model"], tag="name")
+        del network.keywords["n_classes"]
+        keywords = {"features": parts["features"], "build_network": network}
+    else:
+        keywords = parts["model"].keywords
+    names = "features build_network fuse_cnn embedding_size".split()
+    settings = {name: keywords[name] for name in names if name in keywords}
+    encoder = keywords.get("encoder")
+    if encoder is not None:
+        settings["chosen_encoder"] = encoder
+    return {"grid": parts["grid"], **settings}
+
+
+def require_files(folder: Path, description: str = _DESCRIPTION) -> None:
+    """Refuses a folder that is not a model's."""
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder.")
+    for name in description, WEIGHTS:
+        if not (folder / name).is_file():
+            raise InputError(
+                f"{folder}: has no {name}. Give the folder named model in a "
+                "run's output."
+            )
+
+
+def check_format(path: Path) -> list[str]:
+    """Refuses a description of another kind, or of a newer format.
+
+    Returns the files of the user's own code that it lists.
+    """
+    try:
+        # This loader builds nothing, and reads every value as text.
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        version = int(content["format_version"])
+    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: not a detector's description, which has a "
+            "format_version. Give the folder named model in a run's output."
+        ) from error
+    if not 1 <= version <= FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {version}, but this cmt-sed reads up to "
+            f"{FORMAT_VERSION}. Upgrade cmt-sed."
+        )
+    files = content.get("code", [])
+    for name in map(PurePosixPath, files):
+        if name.is_absolute() or ".." in name.parts:
+            raise InputError(f"{path}: {name} is outside the folder.")
+    return files
+
+
+def _build(folder: Path) -> Hyperparameters:
+    require_files(folder)
+    path = folder / _DESCRIPTION
+    with importing_from(folder / CODE_FOLDER, check_format(path)):
+        wanted = "format_version code classes grid features model".split()
+        return build(path.read_text("utf-8"), path, only=wanted)

@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hyperpyyaml import load_hyperpyyaml
+
+from cmt_plugin import InputError, MatchedPseudoLabeler, MelMagnitudes
+from cmt_plugin.hparams.recipe import load_hparams
+from tests import runs
+
+
+@pytest.fixture
+def load(tmp_path):
+    def with_file(text, **flags):
+        (tmp_path / "mine.yaml").write_text(text)
+        return load_hparams(tmp_path / "mine.yaml", flags)
+
+    return with_file
+
+
+def test_the_stock_loader_builds_the_file_too():
+    with open(runs.HPARAMS) as file:
+        hparams = load_hyperpyyaml(file, {"preset": "full"})
+    model = hparams["build_model"](classes=list("0123456789"))
+    assert sum(p.numel() for p in model.parameters()) == 1_112_420
+
+
+def test_only_what_was_chosen_is_built_and_only_once(monkeypatch):
+    built = []
+    for kind in MelMagnitudes, MatchedPseudoLabeler:
+
+        def counted(self, *args, original=kind.__init__, **keywords):
+            built.append(type(self))
+            original(self, *args, **keywords)
+
+        monkeypatch.setattr(kind, "__init__", counted)
+    load_hparams(runs.HPARAMS, {"lr": "0.1"})
+    assert built == [MelMagnitudes]
+
+
+def test_a_file_of_differences_lies_between_the_recipe_and_the_flags(load):
+    hparams = load(
+        "lr: !ref <mine>\nmine: 0.02\nn_mels: 32\nmethod: cmt_plus\n"
+        "build_network: {context_gating: True}",
+        n_mels="48",
+    )
+    assert hparams["schedule"].lr == 0.02
+    assert hparams["features"].settings["n_mels"] == 48
+    assert hparams["build_network"].keywords["context_gating"] is True
+    assert hparams["build_network"].keywords["channels"] == [16, 32, 64]
+    assert hparams["chosen_method"].weight == 1.0
+    assert hparams.warnings == []
+
+
+def test_a_file_may_hold_speechbrains_run_options(load):
+    assert load("precision: bf16")["precision"] == "bf16"
+
+
+def test_a_placeholder_must_be_given(load):
+    text = "data_folder: !PLACEHOLDER"
+    assert load(text, data_folder="d")["preset"] == "full"
+    with pytest.raises(InputError, match="'data_folder' is a !PLACEHOLDER"):
+        load(text)
+
+
+def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
+    factory = load("", opt_class="!name:torch.optim.Adam {eps: 0.1}")[
+        "opt_class"
+    ]
+    assert factory.func is torch.optim.Adam
+    assert factory.keywords == {"fused": True, "eps": 0.1}
+
+
+@pytest.mark.parametrize(
+    "text, flags, message",
+    [
+        ("metod: cmt_plus", {}, "mine.yaml: metod is not a setting"),
+        ("lr: [", {}, "mine.yaml: not valid YAML"),
+        ("- lr", {}, "mine.yaml: expected settings"),
+        ("lr: !ref <nowhere>", {}, '"nowhere" is not valid'),
+        ("n_mels: !ref <features>", {}, "refer to each other"),
+        ("hop_length: 0", {}, "mine.yaml: hop_length takes a whole number"),
+        ("", {"hop_length": "0"}, "--hop_length takes a whole number above 0"),
+        ("", {"channels": "16"}, "--channels takes a list"),
+        ("", {"time_pooling": "[0, 1, 1]"}, "--time_pooling takes a list"),
+        ("", {"lr": "[1"}, "--lr: not valid YAML"),
+        ("", {"encoder": "bests"}, "'bests' is not one of: none, whisper"),
+        ("", {"init_from": "nowhere"}, "nowhere: no such folder"),
+    ],
+)
+def test_a_mistake_is_named(text, flags, message, load):
+    with pytest.raises(InputError, match=message):
+        load(text, **flags)
+
+
+@pytest.mark.parametrize(
+    "text, flags, warning",
+    [
+        ("", {"mixup": "50"}, "--mixup takes a share from 0 to 1, not 50"),
+        ("channels: 16", {}, "channels takes a list"),
+        ("strong_real: nope", {}, "strong_real takes True or False"),
+        ("build_network: !name:cmt_plugin.CRNN", {"dropout": "0"}, "no effect"),
+        ("opt_class: !name:torch.optim.SGD {lr: 0.1}", {}, "set lr instead"),
+        ("", {"encoder_source": "a/b"}, "encoder_source has no effect"),
+        ("method: mean_teacher", {"clip_threshold": "0.9"}, "no effect"),
+    ],
+)
+def test_an_odd_value_that_can_run_gets_a_warning(text, flags, warning, load):
+    [given] = load(text, **flags).warnings
+    assert warning in given
+
+
+@pytest.mark.parametrize(
+    "flags, name",
+    [
+        ({"encoder": "whisper"}, "small-cmt-crnn-whisper"),
+        (
+            {"encoder": "ast", "encoder_lr": "1e-4"},
+            "small-cmt-crnn-ast-finetuned",
+        ),
+        ({"encoder": "!new:tests.parts.Envelope"}, "small-cmt-crnn-Envelope"),
+    ],
+)
+def test_the_output_folder_tells_encoders_apart(flags, name, load):
+    assert load("", **flags)["output_folder"] == Path("results/demo", name, "1")
