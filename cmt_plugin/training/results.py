@@ -89,7 +89,6 @@ def choose_export(
             scored.reference,
             standard,
             scored.unknown,
-            cautious=not scored.release_rules,
         ),
         validation,
     )
