@@ -49,7 +49,6 @@ def tune_filters(
     reference: Mapping[str, Sequence[Event]],
     standard: Sequence[ClassFilter],
     unknown: Mapping[str, Sequence[Event]] | None = None,
-    cautious: bool = True,
 ) -> list[ClassFilter]:
     """Picks each class's smoothing by PSDS1, and then its threshold by F1.
 
@@ -67,9 +66,6 @@ def tune_filters(
         fails is moved.
     unknown : mapping, optional
         The stretches of those clips that count in no score.
-    cautious : bool
-        If false, any gain counts, and a class that was not learnt is not
-        silenced, as in release 0.1.
 
     Returns
     -------
@@ -86,9 +82,8 @@ def tune_filters(
         outputs = [(s.frame[:, k], s.clip[:, k]) for s in raw.values()]
         tuner = _ClassTuner(timeline, label, outputs)
         if n_events >= MIN_EVENTS:
-            tune = tuner.cautious if cautious else tuner.greedy
-            filters[k] = tune(standard[k])
-        elif cautious:
+            filters[k] = tuner.from_many_events(standard[k])
+        else:
             filters[k] = tuner.from_few_events(standard[k])
     return filters
 
@@ -105,7 +100,7 @@ class _ClassTuner:
         self.timeline, self.label, self.outputs = timeline, label, outputs
         self.events = timeline.events[label]
 
-    def cautious(self, standard: ClassFilter) -> ClassFilter:
+    def from_many_events(self, standard: ClassFilter) -> ClassFilter:
         """Leaves the standard filter only on evidence."""
         best = self._best([standard, *CANDIDATES, *self._on_own_scale()])
         if best != standard and not self._is_clearly_better(best, standard):
@@ -136,12 +131,6 @@ class _ClassTuner:
         if before - after > _STANDARD_ERRORS_OF_FEW * np.sqrt(before + after):
             return replace(standard, threshold=threshold)
         return standard
-
-    def greedy(self, standard: ClassFilter) -> ClassFilter:
-        """Takes whatever scores best."""
-        best = self._best([standard, *CANDIDATES])
-        threshold = self._best_threshold(self._curve(best))
-        return best if threshold is None else replace(best, threshold=threshold)
 
     def _on_own_scale(self) -> list[ClassFilter]:
         """Candidates for events that are too short or too long for the rest."""

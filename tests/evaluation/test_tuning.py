@@ -35,7 +35,7 @@ def test_tuning_suits_each_class_and_leaves_rare_ones():
     assert tuned[2] == standard[2]
 
 
-def tuned_for(curves, events, **options):
+def tuned_for(curves, events):
     """A class's filter and detections, from curves of 20 frames a second."""
     raw = {}
     for number, curve in enumerate(curves):
@@ -45,7 +45,7 @@ def tuned_for(curves, events, **options):
     reference = {
         clip: [Event(*e, "owl") for e in es] for clip, es in zip(raw, events)
     }
-    filters = tune_filters(raw, ["owl"], reference, [ClassFilter()], **options)
+    filters = tune_filters(raw, ["owl"], reference, [ClassFilter()])
     found = [postprocess(r, filters).events(["owl"]) for r in raw.values()]
     return filters[0], sum(found, [])
 
@@ -67,10 +67,8 @@ def test_a_filter_must_gain_more_than_the_noise(n_helped, changes):
     lengths = np.where(brief, 3, 20)
     curves = [np.repeat([0, 0.9, 0], [20, n, 60 - n]) for n in lengths]
     events = [[(1, 1 + n / 20)] for n in lengths]
-    cautious, _ = tuned_for(curves, events)
-    assert (cautious.median_frames != 7) == changes
-    greedy, _ = tuned_for(curves, events, cautious=False)
-    assert greedy.median_frames != 7
+    tuned, _ = tuned_for(curves, events)
+    assert (tuned.median_frames != 7) == changes
 
 
 @pytest.mark.parametrize("n_events, n_mended", [(2, 0), (6, 6)])
@@ -81,7 +79,6 @@ def test_few_events_move_a_threshold_that_plainly_fails(n_events, n_mended):
     tuned, found = tuned_for(curves, events)
     assert sum(event[:2] == (1, 1.5) for event in found) == n_mended
     assert tuned.median_frames == 7
-    assert tuned_for(curves, events, cautious=False)[0] == ClassFilter()
 
 
 def test_few_events_keep_a_threshold_that_errs_once():
