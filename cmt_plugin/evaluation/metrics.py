@@ -1,15 +1,14 @@
 """Every metric that a test set allows, and why it allows no others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from cmt_plugin.errors import first_few
+from cmt_plugin.evaluation.counts import Counts
 from cmt_plugin.evaluation.scorer import SECONDS_PER_HOUR, Metric, Scorer
-from cmt_plugin.evaluation.segments import SegmentScorer, ranking_precision
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
@@ -115,12 +114,18 @@ def evaluate(
     >>> result.as_json()["psds1"], result.as_json()["psds2"]
     (1.0, None)
     """
-    unknown = unknown or {}
-    scorer = _scorer(scores, classes, reference, duration, unknown, lengths)
-    present = list(scorer.curves)
+    unknown, clips = unknown or {}, sorted(scores)
+    timestamps = {clip: scores[clip].timestamps for clip in clips}
+    timeline = Timeline(timestamps, reference, duration, unknown, lengths)
+    nothing = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
+    curves = dict.fromkeys(timeline.events, nothing)
+    for column, label in enumerate(classes):
+        if label in curves:
+            parts = [scores[clip].values[:, column] for clip in clips]
+            curves[label] = timeline.join(parts, label)
+    scorer, present = Scorer(timeline, curves, settings), list(curves)
     result = Evaluation(notes=_class_notes(classes, present), settings=settings)
-    result.notes += _unknown_notes(sorted(scores), unknown)
-    computations = _computations(scorer, settings)
+    result.notes += _unknown_notes(clips, unknown)
     for name in wanted:
         if name == PER_EMPTY_HOUR:
             empty = {
@@ -137,7 +142,7 @@ def evaluate(
         elif reason := _why_no_psds(name, settings, len(present)):
             result.notes.append(reason)
         else:
-            result.add(name, computations[name](), present)
+            result.add(name, getattr(scorer, name)(), present)
     result.notes += _precision_notes(result.metrics)
     if not present:
         result.notes.append(
@@ -189,68 +194,22 @@ def evaluate_tags(
         return result
     columns = dict(zip(classes, np.transpose([clip_scores[c] for c in clips])))
     unsure = [{event.label for event in unknown.get(c, ())} for c in clips]
-    f1, areas = {}, {}
+    counts = {}
     for label in present:
         positive = np.array([label in reference[clip] for clip in clips])
-        counts = positive | [not labels & {label, ""} for labels in unsure]
-        scores = columns.get(label, np.full(len(clips), -np.inf))[counts]
-        positive, predicted = positive[counts], scores > THRESHOLD
-        f1[label] = (
-            2
-            * (predicted & positive).sum()
-            / (predicted.sum() + positive.sum())
-        )
-        if RECORDING_AP in wanted and not positive.all():
-            areas[label] = ranking_precision(scores, positive)
-    result.add("clip_f1", Metric.mean_of(f1), present)
+        known = positive | [not labels & {label, ""} for labels in unsure]
+        scores = columns.get(label, np.full(len(clips), -np.inf))
+        counts[label] = Counts.of_items(scores[known], positive[known])
+    result.add("clip_f1", Metric.mean_of(_clip_f1, counts.items()), present)
     if RECORDING_AP in wanted:
-        result.add(RECORDING_AP, Metric.mean_of(areas), present)
+        areas = Metric.of_ranking(Counts.average_precision, counts.items())
+        result.add(RECORDING_AP, areas, present)
     return result
 
 
-def _scorer(
-    scores: Mapping[str, Scores],
-    classes: Sequence[str],
-    reference: Mapping[str, Sequence[Event]],
-    duration: float,
-    unknown: Mapping[str, Sequence[Event]],
-    lengths: Mapping[str, float] | None,
-) -> Scorer:
-    """Lays the clips end to end. The arguments are those of ``evaluate``."""
-    clips = sorted(scores)
-    timestamps = {clip: scores[clip].timestamps for clip in clips}
-    timeline = Timeline(timestamps, reference, duration, unknown, lengths)
-    nothing = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
-    curves = dict.fromkeys(timeline.events, nothing)
-    for column, label in enumerate(classes):
-        if label in curves:
-            parts = [scores[clip].values[:, column] for clip in clips]
-            curves[label] = timeline.join(parts, label)
-    return Scorer(timeline, curves)
-
-
-def _computations(
-    scorer: Scorer, settings: ScoringSettings
-) -> dict[str, Callable[[], Metric]]:
-    @cache
-    def cut(seconds: float | None) -> SegmentScorer:
-        """The segments of a length, made when they are first needed."""
-        return SegmentScorer(scorer.timeline, scorer.curves, seconds)
-
-    return {
-        "psds1": lambda: scorer.psds(settings.psds1),
-        "psds2": lambda: scorer.psds(settings.psds2),
-        "collar_f1": lambda: scorer.collar_f1(settings.collars),
-        "intersection_f1": scorer.intersection_f1,
-        "events": scorer.events,
-        "precision": scorer.precision,
-        "recall": scorer.recall,
-        "average_precision": scorer.average_precision,
-        "false_alarms_per_hour": scorer.false_alarms_per_hour,
-        "segment_f1": lambda: cut(settings.segment_seconds).f1(),
-        "mpauc": lambda: cut(settings.segment_seconds).mpauc(),
-        RECORDING_AP: lambda: cut(None).average_precision(),
-    }
+def _clip_f1(counts: Counts) -> float:
+    found, false = counts.at()
+    return 2 * found / (found + false + counts.n_true)
 
 
 def _per_hour(
@@ -289,7 +248,7 @@ def _metric_notes(
             f"{name} leaves out the classes that are in every "
             f"{_RANKED_UNITS[name]}, or in none: {first_few(left_out)}."
         ]
-    mean = Metric.mean_of(metric.per_class).overall
+    mean = sum(metric.per_class.values()) / len(present)
     # As the table shows them.
     if metric.roc and round(metric.overall, 3) == 0 < round(mean, 3):
         return [

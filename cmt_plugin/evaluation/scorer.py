@@ -1,45 +1,25 @@
-"""Metrics of events, computed by sed_scores_eval from our counts."""
+"""Each metric of a test set, from its classes' counts."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmt_plugin.evaluation.counting import (
-    Deltas,
-    Detections,
-    collar_deltas,
-    intersection_deltas,
-)
-from cmt_plugin.evaluation.library import (
-    average_precision,
-    collar_based,
-    intersection_based,
-)
+from cmt_plugin.evaluation.counts import Counts, psds
+from cmt_plugin.evaluation.event_matching import by_collar, by_overlap
 from cmt_plugin.evaluation.precision import PrecisionCurve
+from cmt_plugin.evaluation.segments import Segments
 from cmt_plugin.evaluation.settings import (
     INTERSECTION,
-    PSDS1 as PSDS1,
-    PSDS2 as PSDS2,
     STANDARD,
-    Collars,
     Criteria,
+    ScoringSettings,
 )
 from cmt_plugin.evaluation.timeline import Timeline
-from cmt_plugin.scores import THRESHOLD, true_runs
 
 SECONDS_PER_HOUR = 3600
-# The library needs these names; given counts, it does not use their values.
-_COUNTED = {"dtc_threshold": None, "gtc_threshold": None}
-_COLLARED = {"onset_collar": None, "offset_collar": None}
-
-
-class Roc(NamedTuple):
-    """A staircase of true positive rates over false alarms per hour."""
-
-    true_rate: np.ndarray
-    false_rate: np.ndarray
+ByClass = Iterable[tuple[str, Counts]]
 
 
 class Metric(NamedTuple):
@@ -51,8 +31,9 @@ class Metric(NamedTuple):
         For all classes.
     per_class : dict
         For each class that has one.
-    roc : Roc, optional
-        The curve whose area is a PSDS.
+    roc : tuple, optional
+        The staircase whose area is a PSDS: true positive rates, and false
+        alarms per hour.
     class_rocs : dict, optional
         The same for each class.
     precision_curves : dict, optional
@@ -61,19 +42,25 @@ class Metric(NamedTuple):
 
     overall: float
     per_class: dict[str, float]
-    roc: Roc | None = None
-    class_rocs: dict[str, Roc] | None = None
+    roc: tuple | None = None
+    class_rocs: dict[str, tuple] | None = None
     precision_curves: dict[str, PrecisionCurve] | None = None
 
     @classmethod
-    def mean_of(cls, per_class: Mapping[str, Any]) -> "Metric":
-        """The figure whose overall value is the mean; of no class, NaN."""
-        values = {label: float(value) for label, value in per_class.items()}
+    def mean_of(cls, figure: Callable, counts: ByClass) -> "Metric":
+        """A figure of each class's counts, and the mean; of no class, NaN."""
+        values = {label: float(figure(each)) for label, each in counts}
         return cls(sum(values.values()) / (len(values) or np.nan), values)
+
+    @classmethod
+    def of_ranking(cls, figure: Callable, counts: ByClass) -> "Metric":
+        """The same, for the classes with both positive and negative items."""
+        mixed = ((c, n) for c, n in counts if 0 < n.n_true < len(n.scores))
+        return cls.mean_of(figure, mixed)
 
 
 class Scorer:
-    """Scores some classes' curves against a timeline's events.
+    """Scores some classes' curves, with a method named for each metric.
 
     Arguments
     ---------
@@ -81,135 +68,96 @@ class Scorer:
         The clips and their reference.
     curves : mapping
         For classes that have reference events, what ``timeline.join`` gave.
+    settings : ScoringSettings
+        PSDS's settings, the collars and the segments' length.
     """
 
     def __init__(
-        self, timeline: Timeline, curves: Mapping[str, np.ndarray]
+        self,
+        timeline: Timeline,
+        curves: Mapping[str, np.ndarray],
+        settings: ScoringSettings = STANDARD,
     ) -> None:
-        self.timeline = timeline
-        self.curves = curves
+        self.timeline, self.curves, self.settings = timeline, curves, settings
 
-    def psds(self, criteria: Criteria) -> Metric:
+    def psds1(self) -> Metric:
         """The area under the mean ROC, less its spread over the classes."""
-        overall, per_class, roc, rocs = intersection_based.psds(
-            **self._arguments(self._intersections(criteria, as_rates=True)),
-            **_COUNTED,
-            audio_durations={"": self.timeline.duration},
-            alpha_st=criteria.alpha_st,
-            max_efpr=criteria.max_efpr,
-        )
-        class_rocs = {c: Roc(*r[:2]) for c, r in self._by_name(rocs).items()}
-        return Metric(
-            float(overall), self._floats(per_class), Roc(*roc), class_rocs
-        )
+        return self._psds(self.settings.psds1)
+
+    def psds2(self) -> Metric:
+        """The same, in the second scenario."""
+        return self._psds(self.settings.psds2)
+
+    def collar_f1(self) -> Metric:
+        """Macro F1 where onsets and offsets must be close."""
+        count = partial(by_collar, self.timeline, self.settings.collars)
+        _, f1, *_ = Metric.mean_of(Counts.f1, self._each(count))
+        return Metric(float(np.mean([*f1.values()])), f1)
 
     def intersection_f1(self) -> Metric:
         """Macro F1 where an event and its detections must overlap by half."""
-        return Metric.mean_of(self._at_threshold[0])
+        return Metric.mean_of(Counts.f1, self._overlaps)
 
     def precision(self) -> Metric:
-        """The precision behind the intersection F1; 1 if nothing counts."""
-        return Metric.mean_of(self._at_threshold[1])
+        """The precision behind the intersection F1."""
+        return Metric.mean_of(Counts.precision, self._overlaps)
 
     def recall(self) -> Metric:
         """The recall behind the intersection F1."""
-        return Metric.mean_of(self._at_threshold[2])
+        return Metric.mean_of(Counts.recall, self._overlaps)
 
     def events(self) -> Metric:
         """The number of reference events; overall, their sum."""
-        counts: dict[str, float] = {
-            label: len(self.timeline.events[label]) for label in self.curves
-        }
+        counts: Any = {c: len(self.timeline.events[c]) for c in self.curves}
         return Metric(sum(counts.values()), counts)
 
     def false_alarms_per_hour(self) -> Metric:
         """Those behind the intersection F1; overall, the classes' sum."""
         hours = self.timeline.duration / SECONDS_PER_HOUR
         rates = {
-            c: float(counts["fps"] / (hours * self.timeline.known_share(c)))
-            for c, counts in self._at_threshold[3].items()
+            c: float(counts.at()[1] / (hours * self.timeline.known_share(c)))
+            for c, counts in self._overlaps
         }
         return Metric(sum(rates.values()), rates)
 
     def average_precision(self) -> Metric:
         """The area under the intersection F1's precision-recall curve."""
-        areas, curves = {}, {}
-        points = intersection_based.precision_recall_curve(
-            **self._half_overlaps
-        )
-        for label, curve in self._by_name(points).items():
-            precision, recall, scores, counts = curve
-            areas[label] = average_precision(precision, recall)
+        curves = {}
+        for label, counts in self._overlaps:
+            scores, totals = counts.totals()
             curves[label] = PrecisionCurve.of(
-                counts["n_ref"], scores, counts["tps"], counts["fps"]
+                counts.n_true, scores, totals["tps"], totals["fps"]
             )
-        return Metric.mean_of(areas)._replace(precision_curves=curves)
+        areas = Metric.mean_of(Counts.average_precision, self._overlaps)
+        return areas._replace(precision_curves=curves)
 
-    def best_thresholds(self) -> dict[str, float]:
-        """For each class, where its intersection F1 is highest."""
-        _, _, _, thresholds, _ = intersection_based.best_fscore(
-            **self._half_overlaps
-        )
-        return self._floats(thresholds)
+    def segment_f1(self) -> Metric:
+        """Macro F1 of the segments above the threshold."""
+        segments = Segments(self.timeline, self.settings.segment_seconds)
+        return Metric.mean_of(Counts.f1, self._each(segments.by_highest))
 
-    def collar_f1(self, collars: Collars = STANDARD.collars) -> Metric:
-        """Macro F1 where onsets and offsets must be close."""
-        deltas = [
-            collar_deltas(
-                self.timeline.edges[true_runs(curve > THRESHOLD)],
-                self.timeline.events[label],
-                collars,
-            )
-            for label, curve in self.curves.items()
-        ]
-        f1, *_ = collar_based.fscore(
-            **self._arguments(deltas), **_COLLARED, threshold=THRESHOLD
-        )
-        return Metric(float(f1["macro_average"]), self._floats(f1))
+    def mpauc(self) -> Metric:
+        """The partial area under the segments' ROC."""
+        segments = Segments(self.timeline, self.settings.segment_seconds)
+        counts = self._each(segments.by_mean)
+        return Metric.of_ranking(Counts.partial_auc, counts)
+
+    def recording_average_precision(self) -> Metric:
+        """How well each class's scores put the recordings with it first."""
+        counts = self._each(Segments(self.timeline).by_highest)
+        return Metric.of_ranking(Counts.average_precision, counts)
 
     @cached_property
-    def _half_overlaps(self) -> dict[str, Any]:
-        return self._arguments(self._intersections(INTERSECTION)) | _COUNTED
+    def _overlaps(self) -> ByClass:
+        return [*self._each(partial(by_overlap, self.timeline, INTERSECTION))]
 
-    @cached_property
-    def _at_threshold(self) -> list[dict[str, Any]]:
-        """Each class's F1, precision, recall and counts."""
-        figures = intersection_based.fscore(
-            **self._half_overlaps, threshold=THRESHOLD
-        )
-        return [self._by_name(values) for values in figures]
+    def _psds(self, criteria: Criteria) -> Metric:
+        count = partial(by_overlap, self.timeline, criteria, as_rates=True)
+        counts = dict(self._each(count))
+        overall, areas, roc, rocs = psds(counts, self.timeline, criteria)
+        areas = {label: float(area) for label, area in areas.items()}
+        rocs = {label: curve[:2] for label, curve in rocs.items()}
+        return Metric(float(overall), areas, roc, rocs)
 
-    def _intersections(
-        self, criteria: Criteria, as_rates: bool = False
-    ) -> list[Deltas]:
-        # The library divides by one duration, and classes may each have less.
-        return [
-            intersection_deltas(
-                Detections.of(curve),
-                self.timeline,
-                label,
-                criteria,
-                1 / self.timeline.known_share(label) if as_rates else 1.0,
-            )
-            for label, curve in self.curves.items()
-        ]
-
-    def _arguments(self, deltas: list[Deltas]) -> dict[str, Any]:
-        """The timeline as one clip. Numbers keep users' names out of keys."""
-        events = [
-            (onset, offset, str(number))
-            for number, label in enumerate(self.curves)
-            for onset, offset in self.timeline.events[label].tolist()
-        ]
-        by_class = {str(number): counts for number, counts in enumerate(deltas)}
-        return {
-            "scores": None,
-            "ground_truth": {"": events},
-            "deltas": {"": by_class},
-        }
-
-    def _by_name(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {c: values[str(number)] for number, c in enumerate(self.curves)}
-
-    def _floats(self, values: Mapping[str, Any]) -> dict[str, float]:
-        return {c: float(value) for c, value in self._by_name(values).items()}
+    def _each(self, count: Callable[[np.ndarray, str], Counts]) -> ByClass:
+        return ((c, count(curve, c)) for c, curve in self.curves.items())

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from cmt_plugin.evaluation.counting import Detections, intersection_deltas
+from cmt_plugin.evaluation.counts import Counts
+from cmt_plugin.evaluation.event_matching import by_overlap
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.evaluation.scorer import Scorer
-from cmt_plugin.evaluation.settings import INTERSECTION, PSDS1
+from cmt_plugin.evaluation.settings import INTERSECTION
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
@@ -102,10 +103,11 @@ class _ClassTuner:
 
     def from_many_events(self, standard: ClassFilter) -> ClassFilter:
         """Leaves the standard filter only on evidence."""
-        best = self._best([standard, *CANDIDATES, *self._on_own_scale()])
+        candidates = [standard, *CANDIDATES, *self._on_own_scale()]
+        best = max(candidates, key=lambda c: self._psds(self._curve(c)))
         if best != standard and not self._is_clearly_better(best, standard):
             best = standard
-        threshold = self._useful_threshold(self._curve(best))
+        threshold = _useful_threshold(self._counts(best))
         if threshold is not None:
             return replace(best, threshold=threshold)
         logger.warning(
@@ -119,13 +121,13 @@ class _ClassTuner:
 
     def from_few_events(self, standard: ClassFilter) -> ClassFilter:
         """Moves only the threshold, and only if that mends many errors."""
-        curve = self._curve(standard)
-        threshold = self._useful_threshold(curve)
+        counts = self._counts(standard)
+        threshold = _useful_threshold(counts)
         if threshold is None:
             return standard
         before, after = (
             len(self.events) - found + false
-            for found, false in self._counts(curve, [THRESHOLD, threshold])
+            for found, false in map(counts.at, [THRESHOLD, threshold])
         )
         # The variance of a count is the count.
         if before - after > _STANDARD_ERRORS_OF_FEW * np.sqrt(before + after):
@@ -143,9 +145,6 @@ class _ClassTuner:
                 [length // 4 | 1, length // 2 | 1], [length // 4]
             )
         return []
-
-    def _best(self, candidates: Sequence[ClassFilter]) -> ClassFilter:
-        return max(candidates, key=lambda c: self._psds(self._curve(c)))
 
     def _is_clearly_better(
         self, ours: ClassFilter, theirs: ClassFilter
@@ -168,44 +167,25 @@ class _ClassTuner:
         error = np.std(gains) * _STRETCHES / np.sqrt(_STRETCHES - 1)
         return bool(gain(-1) > _STANDARD_ERRORS * error)
 
-    def _best_threshold(self, curve: np.ndarray) -> float | None:
-        best = self._scorer(curve).best_thresholds()[self.label]
-        if not np.isfinite(best):
-            return None
-        return float(np.clip(best, *_THRESHOLD_RANGE))
-
-    def _useful_threshold(self, curve: np.ndarray) -> float | None:
-        """The best in F1 of those that find events, and not only by chance."""
-        thresholds = [
-            self._best_threshold(curve) or THRESHOLD,
-            *np.linspace(*_THRESHOLD_RANGE, 19).tolist(),
-        ]
-        counts = self._counts(curve, thresholds)
-        f1 = {
-            threshold: 2 * found / (found + false + len(self.events))
-            for threshold, (found, false) in zip(thresholds, counts)
-            if found >= max(_FEWEST_FOUND, _LEAST_PRECISION * (found + false))
-        }
-        return max(f1, key=f1.__getitem__, default=None)
-
-    def _counts(
-        self, curve: np.ndarray, thresholds: Sequence[float]
-    ) -> list[tuple[int, int]]:
-        """The events found and the false alarms, at each threshold."""
-        scores, changes = intersection_deltas(
-            Detections.of(curve), self.timeline, self.label, INTERSECTION
-        )
-        return [
-            (changes["tps"][above].sum(), changes["fps"][above].sum())
-            for above in (scores > threshold for threshold in thresholds)
-        ]
+    def _counts(self, candidate: ClassFilter) -> Counts:
+        curve = self._curve(candidate)
+        return by_overlap(self.timeline, INTERSECTION, curve, self.label)
 
     def _curve(self, candidate: ClassFilter) -> np.ndarray:
         clips = [candidate(*clip) for clip in self.outputs]
         return self.timeline.join(clips, self.label)
 
-    def _scorer(self, curve: np.ndarray) -> Scorer:
-        return Scorer(self.timeline, {self.label: curve})
-
     def _psds(self, curve: np.ndarray) -> float:
-        return self._scorer(curve).psds(PSDS1).overall
+        return Scorer(self.timeline, {self.label: curve}).psds1().overall
+
+
+def _useful_threshold(counts: Counts) -> float | None:
+    """The best in F1 of those that find events, and not only by chance."""
+    best = counts.best_threshold()
+    first = np.clip(best, *_THRESHOLD_RANGE) if np.isfinite(best) else THRESHOLD
+    f1 = {}
+    for threshold in float(first), *np.linspace(*_THRESHOLD_RANGE, 19).tolist():
+        found, false = counts.at(threshold)
+        if found >= max(_FEWEST_FOUND, _LEAST_PRECISION * (found + false)):
+            f1[threshold] = 2 * found / (found + false + counts.n_true)
+    return max(f1, key=f1.__getitem__, default=None)

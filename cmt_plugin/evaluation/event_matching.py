@@ -1,7 +1,7 @@
-"""True and false detections at every threshold, in sed_scores_eval's form.
+"""Matching detections with true events, at every threshold.
 
-That library's own counting takes memory that grows with the square of a clip's
-length and of the number of classes. These counts are equal to its own.
+sed_scores_eval's own counting takes memory that grows with the square of a
+clip's length and of the number of classes. These counts are equal to its own.
 """
 
 from typing import NamedTuple
@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cmt_plugin.evaluation.counts import Counts
 from cmt_plugin.evaluation.settings import Collars, Criteria
 from cmt_plugin.evaluation.timeline import Timeline
+from cmt_plugin.scores import THRESHOLD, true_runs
 
 _DECIMALS = 6
-
-# Scores at which the counts change, and the changes, as the threshold falls.
-Deltas = tuple[np.ndarray, dict[str, np.ndarray]]
 
 
 class Detections(NamedTuple):
@@ -56,36 +55,39 @@ class Detections(NamedTuple):
         return np.r_[self.appears, self.merges], np.r_[amounts, -amounts]
 
 
-def intersection_deltas(
-    detections: Detections,
+def by_overlap(
     timeline: Timeline,
-    label: str,
     criteria: Criteria,
-    false_alarm_cost: float = 1.0,
-) -> Deltas:
+    curve: np.ndarray,
+    label: str,
+    as_rates: bool = False,
+) -> Counts:
     """Counts one class's found events and false alarms, by overlap.
 
     Arguments
     ---------
-    detections : Detections
-        The class's detections at every threshold.
     timeline : Timeline
         The true events.
-    label : str
-        The class.
     criteria : Criteria
         How much overlap counts, and what a confusion of classes costs.
-    false_alarm_cost : float
-        What each false alarm adds to the count, before any such confusion.
+    curve : numpy.ndarray
+        What ``timeline.join`` gave for the class.
+    label : str
+        The class.
+    as_rates : bool
+        Whether false alarms count for more if the class is known in less of
+        the audio, so that all classes can be divided by one duration.
 
     Returns
     -------
-    deltas : Deltas
+    counts : Counts
     """
+    detections = Detections.of(curve)
     before = timeline.seconds_before(label)[:, None]
     relevant = _is_covered(detections, timeline, before, criteria.dtc)
     false_alarms = detections.where(~relevant[:, 0])
-    costs = np.full(len(false_alarms.first), false_alarm_cost)
+    cost = 1 / timeline.known_share(label) if as_rates else 1.0
+    costs = np.full(len(false_alarms.first), cost)
     if criteria.alpha_ct:
         costs += _cross_trigger_costs(false_alarms, timeline, label, criteria)
     false_at, false = false_alarms.lifetimes(costs)
@@ -94,30 +96,30 @@ def intersection_deltas(
     )
     # The library cannot take an empty list, so one entry changes nothing.
     scores = np.r_[found_at, false_at, 0]
-    changes = {
-        "tps": np.r_[found, 0 * false, 0],
-        "fps": np.r_[0 * found, false, 0],
-    }
+    changes = scores, np.r_[found, 0 * false, 0], np.r_[0 * found, false, 0]
     reached = np.isfinite(scores)
-    return scores[reached], {k: v[reached] for k, v in changes.items()}
+    return Counts(len(timeline.events[label]), *(c[reached] for c in changes))
 
 
-def collar_deltas(
-    detected: np.ndarray, events: np.ndarray, collars: Collars
-) -> Deltas:
+def by_collar(
+    timeline: Timeline, collars: Collars, curve: np.ndarray, label: str
+) -> Counts:
     """Pairs detections with the events whose times they nearly share.
 
     Arguments
     ---------
-    detected, events : numpy.ndarray
-        One class's detections and true events, as sorted (onset, offset) rows.
+    timeline, curve, label
+        As for ``by_overlap``.
     collars : Collars
         How far their onsets and offsets may differ.
 
     Returns
     -------
-    deltas : Deltas
+    counts : Counts
+        For the usual threshold alone.
     """
+    detected = timeline.edges[true_runs(curve > THRESHOLD)]
+    events = timeline.events[label]
     reach = collars.onset + 10**-_DECIMALS
     low = detected[:, 0].searchsorted(events[:, 0] - reach)
     counts = detected[:, 0].searchsorted(events[:, 0] + reach) - low
@@ -132,8 +134,8 @@ def collar_deltas(
         shape=(len(events), len(detected)),
     )
     found = (sparse.csgraph.maximum_bipartite_matching(pairs) >= 0).sum()
-    changes = {"tps": np.r_[found], "fps": np.r_[len(detected) - found]}
-    return np.ones(1), changes
+    false = len(detected) - found
+    return Counts(len(events), np.ones(1), np.r_[found], np.r_[false])
 
 
 def _next_lower(curve: np.ndarray) -> np.ndarray:
