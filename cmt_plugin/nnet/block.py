@@ -1,9 +1,10 @@
 """One block of the CRNN's convolutional front."""
 
+import torch
 from torch import Tensor, nn
 
 from cmt_plugin.devices import is_eager_on_cpu
-from cmt_plugin.nnet.fused import fused_block_tail
+from cmt_plugin.nnet.fused import FusedTail
 
 
 class GatedBlock(nn.Module):
@@ -24,7 +25,6 @@ class GatedBlock(nn.Module):
 
     Example
     -------
-    >>> import torch
     >>> block = GatedBlock(nn.Conv2d(1, 4, 3, padding=1), 4, (1, 2), 0.5)
     >>> block(torch.rand(2, 1, 10, 8)).shape
     torch.Size([2, 4, 10, 4])
@@ -50,16 +50,12 @@ class GatedBlock(nn.Module):
         """Maps [B, channels, time, frequency] to the same axes."""
         x = self.convolution(x)
         dropout = self.dropout if self.training else 0.0
-        if is_eager_on_cpu(x) and x.dtype == self.gate.weight.dtype:
-            return fused_block_tail(
-                x,
-                self.norm,
-                self.gate,
-                self.context_gating,
-                dropout,
-                self.pooling,
-            )
-        return self.plain_tail(x, dropout)
+        if not (is_eager_on_cpu(x) and x.dtype == self.gate.weight.dtype):
+            return self.plain_tail(x, dropout)
+        x, norm, gate = x.movedim(1, -1).contiguous(), self.norm, self.gate
+        weights = norm.weight, norm.bias, gate.weight, gate.bias
+        with torch.autocast("cpu", enabled=False):
+            return FusedTail.apply(x, *weights, self, dropout).movedim(-1, 1)
 
     def plain_tail(self, x: Tensor, dropout: float) -> Tensor:
         """All that follows the convolution, in torch's own operations."""

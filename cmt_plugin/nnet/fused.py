@@ -14,50 +14,6 @@ from torch import Tensor, nn
 _CHUNK_ELEMENTS = 2**19
 
 
-def fused_block_tail(
-    x: Tensor,
-    norm: nn.BatchNorm2d,
-    gate: nn.Linear,
-    context_gating: bool,
-    dropout: float,
-    pooling: tuple[int, int],
-) -> Tensor:
-    """Normalises, gates, drops and pools [B, channels, time, frequency].
-
-    Arguments
-    ---------
-    x : torch.Tensor
-        The convolution's output.
-    norm, gate : torch.nn.Module
-        The block's layers. The norm's running statistics are updated.
-    context_gating : bool
-        Whether the gate's linear map is inside the sigmoid, or beside it.
-    dropout : float
-        The share that is dropped; give 0 outside training.
-    pooling : (int, int)
-        How many steps are averaged in time, and in frequency.
-
-    Returns
-    -------
-    pooled : torch.Tensor
-    """
-    x = x.movedim(1, -1).contiguous()
-    with torch.autocast("cpu", enabled=False):
-        pooled = _BlockTail.apply(
-            x,
-            norm.weight,
-            norm.bias,
-            gate.weight,
-            gate.bias,
-            *_statistics(x, norm),
-            norm.training,
-            context_gating,
-            dropout,
-            pooling,
-        )
-    return pooled.movedim(-1, 1)
-
-
 def keep_mask(shape: torch.Size, dropout: float) -> Tensor:
     """Draws bytes that are 0 with probability ``dropout``, and else 1."""
     threshold = dropout * 256
@@ -79,7 +35,6 @@ def _channel_sum(x: Tensor) -> Tensor:
     return x.flatten(0, 1).sum(0).sum(0)
 
 
-@torch.no_grad()
 def _statistics(x: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
     """BatchNorm's mean and inverse deviation; updates its running ones."""
     if not norm.training:
@@ -104,8 +59,12 @@ def _gate_parts(
     return linear, normed.sigmoid()
 
 
-class _BlockTail(torch.autograd.Function):
-    """The chunked computation and its gradient."""
+class FusedTail(torch.autograd.Function):
+    """Normalises, gates, drops and pools a ``GatedBlock``'s convolution.
+
+    The block's four parameters are passed beside it, so that they get their
+    gradients. Its norm's running statistics are updated.
+    """
 
     @staticmethod
     def forward(
@@ -115,14 +74,12 @@ class _BlockTail(torch.autograd.Function):
         norm_bias: Tensor,
         gate_weight: Tensor,
         gate_bias: Tensor,
-        mean: Tensor,
-        inverse_std: Tensor,
-        uses_batch_statistics: bool,
-        context_gating: bool,
+        block: Any,
         dropout: float,
-        pooling: tuple[int, int],
     ) -> Tensor:
         """Gives the pooled activations."""
+        context_gating, pooling = block.context_gating, block.pooling
+        mean, inverse_std = _statistics(x, block.norm)
         scale = norm_weight * inverse_std
         shift = norm_bias - mean * scale
         keep = keep_mask(x.shape, dropout) if dropout else None
@@ -144,7 +101,7 @@ class _BlockTail(torch.autograd.Function):
         ctx.save_for_backward(
             x, keep, scale, shift, gate_weight, gate_bias, mean, inverse_std
         )
-        ctx.settings = uses_batch_statistics, context_gating, dropout, pooling
+        ctx.settings = block.norm.training, context_gating, dropout, pooling
         return pooled
 
     @staticmethod
@@ -187,14 +144,7 @@ class _BlockTail(torch.autograd.Function):
             offset = scale * d_shift / count - slope * mean
             for chunk in _chunks(x):
                 d_x[chunk].addcmul_(x[chunk], -slope).sub_(offset)
-        return (
-            d_x,
-            d_scale * inverse_std,
-            d_shift,
-            d_weight,
-            d_bias,
-            *[None] * 6,
-        )
+        return d_x, d_scale * inverse_std, d_shift, d_weight, d_bias, None, None
 
 
 def _unpool(d_pooled: Tensor, like: Tensor, pooling: tuple[int, int]) -> Tensor:
