@@ -28,12 +28,8 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
                 f"{system} {e.metrics[name].overall:.3f}": e.metrics[name].roc
                 for system, e in systems.items()
             }
-            _draw(
-                overall,
-                curves,
-                f"{name.upper()}: mean less class spread",
-                limit,
-            )
+            title = f"{name.upper()}: mean less class spread"
+            _draw(overall, curves, title, limit)
             areas, rocs = metrics[name].per_class, metrics[name].class_rocs
             shown = sorted(areas, key=areas.__getitem__)[:_MOST_CLASSES]
             curves = {
@@ -41,12 +37,8 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
                 for c in sorted(shown)
             }
             which = "class" if len(shown) == len(areas) else "weakest classes"
-            _draw(
-                by_class,
-                curves,
-                f"{name.upper()} of the {first}, by {which}",
-                limit,
-            )
+            title = f"{name.upper()} of the {first}, by {which}"
+            _draw(by_class, curves, title, limit)
 
 
 def _draw(
