@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cmt_plugin.errors import first_few
 from cmt_plugin.evaluation.counts import Counts
+from cmt_plugin.evaluation.report import note_on
 from cmt_plugin.evaluation.scorer import SECONDS_PER_HOUR, Metric, Scorer
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.timeline import Timeline
@@ -53,9 +53,21 @@ class Evaluation:
 
     def add(self, name: str, metric: Metric, classes: Sequence[str]) -> None:
         """Takes a metric, and notes which of the classes it says nothing of."""
-        self.notes += _metric_notes(name, metric, classes)
-        if metric.per_class:
-            self.metrics[name] = metric
+        self.notes += note_on(
+            [label for label in classes if label not in metric.per_class],
+            f"{name} leaves out the classes that are in every "
+            f"{_RANKED_UNITS.get(name)}, or in none",
+        )
+        if not metric.per_class:
+            return
+        self.metrics[name] = metric
+        mean = sum(metric.per_class.values()) / len(metric.per_class)
+        # As the table shows them.
+        if metric.roc and round(metric.overall, 3) == 0 < round(mean, 3):
+            self.notes.append(
+                f"{name} is 0.000 only because the spread over the classes is "
+                f"subtracted. The mean over the classes is {mean:.3f}."
+            )
 
     def as_json(self) -> dict[str, Any]:
         """The form in results.json, with None for a missing metric."""
@@ -240,24 +252,6 @@ def _why_no_psds(name: str, settings: ScoringSettings, n_classes: int) -> str:
     )
 
 
-def _metric_notes(
-    name: str, metric: Metric, present: Sequence[str]
-) -> list[str]:
-    if left_out := [c for c in present if c not in metric.per_class]:
-        return [
-            f"{name} leaves out the classes that are in every "
-            f"{_RANKED_UNITS[name]}, or in none: {first_few(left_out)}."
-        ]
-    mean = sum(metric.per_class.values()) / len(present)
-    # As the table shows them.
-    if metric.roc and round(metric.overall, 3) == 0 < round(mean, 3):
-        return [
-            f"{name} is 0.000 only because the spread over the classes is "
-            f"subtracted. The mean over the classes is {mean:.3f}."
-        ]
-    return []
-
-
 def _precision_notes(metrics: Mapping[str, Metric]) -> list[str]:
     if not {"precision", "recall"} <= metrics.keys():
         return []
@@ -266,32 +260,30 @@ def _precision_notes(metrics: Mapping[str, Metric]) -> list[str]:
         for label, precision in metrics["precision"].per_class.items()
         if precision == 1 and metrics["recall"].per_class[label] == 0
     ]
-    note = (
+    return note_on(
+        silent,
         "Precision is 1 only by convention where there is neither a found "
-        f"event nor a false alarm: {first_few(silent)}."
+        "event nor a false alarm",
     )
-    return [note] if silent else []
 
 
 def _unknown_notes(
     clips: Sequence[str], unknown: Mapping[str, Sequence[Event]]
 ) -> list[str]:
     partial = [clip for clip in clips if unknown.get(clip)]
-    note = (
+    return note_on(
+        partial,
         f"In {len(partial)} clips, some stretches or classes are unknown, and "
-        f"count in no score: {first_few(partial)}."
+        "count in no score",
     )
-    return [note] if partial else []
 
 
 def _class_notes(classes: Sequence[str], present: Sequence[str]) -> list[str]:
-    notes = []
-    if unused := sorted(set(classes) - set(present)):
-        names = ", ".join(unused)
-        notes.append(f"Left out for having no reference event: {names}.")
-    if unknown := sorted(set(present) - set(classes)):
-        notes.append(
-            "Counted as missed, since the output has no such class: "
-            f"{first_few(unknown)}."
-        )
-    return notes
+    unused = sorted(set(classes) - set(present))
+    missed = sorted(set(present) - set(classes))
+    return [
+        *note_on(unused, "Left out for having no reference event", len(unused)),
+        *note_on(
+            missed, "Counted as missed, since the output has no such class"
+        ),
+    ]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.errors import InputError
+from cmt_plugin.evaluation.report import note_on
 from cmt_plugin.files import read_json, write_json
 from cmt_plugin.scores import THRESHOLD
 
@@ -141,11 +142,7 @@ def thresholds_for_precision(
         f"That precision rests on too few detections, under {MIN_COUNT}, to "
         "be sure of it": thin,
     }
-    notes = [
-        f"{remark}: {first_few(labels, 30)}."
-        for remark, labels in remarks.items()
-        if labels
-    ]
+    notes = [n for text, c in remarks.items() for n in note_on(c, text, 30)]
     return Thresholds(thresholds, notes)
 
 
@@ -178,6 +175,4 @@ def read_curves(path: Path) -> dict[str, PrecisionCurve]:
 def _curve(events: int, **columns: list) -> PrecisionCurve:
     rows = zip(*(columns[name] for name in Point._fields), strict=True)
     points = [Point(float(t), int(hit), int(false)) for t, hit, false in rows]
-    if not all(p.found > 0 <= p.false_alarms for p in points):
-        raise ValueError("A point's counts are impossible.")
     return PrecisionCurve(int(events), points)

@@ -1,8 +1,9 @@
-"""Metrics as tables for the terminal."""
+"""Metrics as tables and notes for the terminal."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from cmt_plugin.errors import first_few
 from cmt_plugin.text import format_table
 
 Rows = Collection[tuple[str, Mapping[str, Any]]]
@@ -59,6 +60,11 @@ def details_table(title: str, rows: Rows) -> str:
 def class_rows(figures: Mapping[str, Any]) -> Rows:
     """A row for each class of ``Evaluation.as_json``, and one for them all."""
     return [*figures["per_class"].items(), ("overall", figures)]
+
+
+def note_on(names: Sequence[str], text: str, limit: int = 5) -> list[str]:
+    """A sentence that ends in some names; if there are none, no sentence."""
+    return [f"{text}: {first_few(names, limit)}."] if names else []
 
 
 def paragraphs(*texts: str) -> str:
