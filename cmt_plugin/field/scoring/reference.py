@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.evaluation.report import note_on
 from cmt_plugin.events import Event, clip_id
 from cmt_plugin.field.labels.durations import read_durations
 from cmt_plugin.field.labels.label_set import ClipLabels, LabelSet
@@ -28,7 +29,7 @@ class Reference:
 
     Arguments
     ---------
-    paths : sequence of pathlib.Path
+    paths : pathlib.Path, or a sequence of them
         Label files or folders.
     reader : LabelReader
         It holds the user's flags.
@@ -45,10 +46,11 @@ class Reference:
 
     def __init__(
         self,
-        paths: Sequence[Path],
+        paths: Path | Sequence[Path],
         reader: LabelReader,
         recordings: Container[str],
     ) -> None:
+        paths = [paths] if isinstance(paths, Path) else paths
         self.place = first_few([str(path) for path in paths])
         self.clips: dict[str, ClipLabels] = {}
         self.names: dict[str, str] = {}
@@ -73,12 +75,30 @@ class Reference:
             for name, (fit, file) in matches.items()
             if fit == Fit.END_OF_PATH
         ]
-        if doubtful:
-            self.notes.append(
-                f"Matched {len(doubtful)} clips to names in {source} whose "
-                f"folders differ: {first_few(doubtful)}."
-            )
+        self.notes += note_on(
+            doubtful,
+            f"Matched {len(doubtful)} clips to names in {source} whose "
+            "folders differ",
+        )
         return {clip_id(name): match.file for name, match in matches.items()}
+
+    def match_output(
+        self, output: Collection[str], source: Path
+    ) -> dict[str, str]:
+        """Also notes the output's clips that have no reference."""
+        names = self.match(output, source)
+        others = sorted(map(clip_id, set(output) - set(names.values())))
+        if others and not names:
+            raise InputError(
+                f"{source} and {self.place} have no clip in common. One has "
+                f"{first_few(others, 2)}; the other "
+                f"{first_few(sorted(self.clips), 2) or 'none'}."
+            )
+        self.notes += note_on(
+            others,
+            f"Left out {len(others)} clips that are not in the reference",
+        )
+        return names
 
     def durations(self, path: Path, clips: Collection[str]) -> dict[str, float]:
         """Reads these clips' lengths from a table."""

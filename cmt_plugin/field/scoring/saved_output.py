@@ -10,7 +10,13 @@ from tqdm import tqdm
 
 from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.evaluation.metrics import PER_EMPTY_HOUR, Evaluation, evaluate
+from cmt_plugin.evaluation.metrics import (
+    ALL_METRICS,
+    PER_EMPTY_HOUR,
+    Evaluation,
+    evaluate,
+)
+from cmt_plugin.evaluation.report import note_on
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.events import MAX_HOURS, MAX_SECONDS, clip_id
 from cmt_plugin.field.file_search import list_files
@@ -73,11 +79,9 @@ def evaluate_score_folder(
     files = list_files(folder, frozenset([".tsv", ".csv"]))
     stems = [plain_name(file.rpartition(".")[0]) for file in files]
     reader = LabelReader(options)
-    known = NameIndex(stems, folder)
-    reference = Reference(_as_list(reference_table), reader, known)
+    reference = Reference(reference_table, reader, NameIndex(stems, folder))
     tables = _score_files(folder, files, stems, reference.clips)
-    names = reference.match(tables, folder)
-    notes = _unscored(tables, names, reference, folder)
+    names = reference.match_output(tables, folder)
     if missing := sorted(reference.clips.keys() - names.keys()):
         raise InputError(
             f"{folder}: {len(missing)} of the {len(reference.clips)} clips in "
@@ -100,15 +104,9 @@ def evaluate_score_folder(
     truth, unknown = reference.fitted(durations)
     total = sum(durations.values())
     result = evaluate(
-        scores,
-        classes,
-        truth,
-        total,
-        unknown=unknown,
-        settings=settings,
-        lengths=durations,
+        scores, classes, truth, total, ALL_METRICS, unknown, settings, durations
     )
-    result.notes += notes + reference.notes
+    result.notes += reference.notes
     return result
 
 
@@ -141,40 +139,38 @@ def evaluate_event_list(
     reader = LabelReader(options)
     output = reader.read(table, as_detections=True)
     known = NameIndex(output.clips, table)
-    reference = Reference(_as_list(reference_table), reader, known)
+    reference = Reference(reference_table, reader, known)
     reader.check_flags()
     reader.check_spelling()
     known = NameIndex(reference.names.values(), table)
     listed = timed_clips(output, table, known)
     by_clip(listed, table)
-    names = reference.match(listed, table)
-    notes = _unscored(listed, names, reference, table)
-    if silent := sorted(reference.clips.keys() - names.keys()):
-        notes.append(
-            f"{len(silent)} reference clips are not in the event list, and "
-            f"count as having no detections: {first_few(silent)}."
-        )
+    names, notes = reference.match_output(listed, table), reference.notes
+    silent = sorted(reference.clips.keys() - names.keys())
+    notes += note_on(
+        silent,
+        f"{len(silent)} reference clips are not in the event list, and count "
+        "as having no detections",
+    )
     if places := output.notes.pop(NO_CLASS, None):
         output.notes["dropped a detection without a class"] = places
     notes += output.sentences()
-    durations = dict.fromkeys(reference.clips, math.inf)
+    wanted, lengths = _OF_DECISIONS, None
     if durations_table:
-        durations = reference.durations(durations_table, reference.clips)
+        wanted = _OF_TIMED_DECISIONS
+        lengths = reference.durations(durations_table, reference.clips)
+        _require_lengths(durations_table, lengths, settings)
+    else:
+        notes.append("False alarms an hour are null: give --durations.")
+    durations = lengths or dict.fromkeys(reference.clips, math.inf)
     truth, unknown = reference.fitted(durations)
 
     found = {c: listed[names[c]] if c in names else ClipLabels() for c in truth}
     detected, _ = fit_all(found, {}, "detections", notes)
     _require_lengths(reference.place, _ends(truth), settings)
     _require_lengths(table, _ends(detected), settings)
-    if durations_table:
-        _require_lengths(durations_table, durations, settings)
     classes = sorted({e.label for clip in detected.values() for e in clip})
     scores = {c: Scores.from_events(e, classes) for c, e in detected.items()}
-    if durations_table:
-        wanted, lengths = _OF_TIMED_DECISIONS, durations
-    else:
-        wanted, lengths = _OF_DECISIONS, None
-        notes.append("False alarms an hour are null: give --durations.")
     total = sum(durations.values())
     result = evaluate(
         scores, classes, truth, total, wanted, unknown, settings, lengths
@@ -183,7 +179,6 @@ def evaluate_event_list(
         "psds1, psds2, mpauc and the average precisions are null: they need "
         "scores, and an event list has only one threshold's decisions.",
         *notes,
-        *reference.notes,
     ]
     return result
 
@@ -212,10 +207,6 @@ def _require_lengths(
             "which is the limit. Check that its times are in seconds, or "
             "raise --segment_seconds."
         )
-
-
-def _as_list(paths: Path | Sequence[Path]) -> list[Path]:
-    return [paths] if isinstance(paths, Path) else list(paths)
 
 
 def _score_files(
@@ -272,25 +263,3 @@ def _renamed(
         columns = [values[:, some].max(1) for some in parts.values()]
         merged[clip] = Scores(timestamps, np.transpose(columns))
     return list(parts), merged
-
-
-def _unscored(
-    output: Collection[str],
-    matched: Mapping[str, str],
-    reference: Reference,
-    source: Path,
-) -> list[str]:
-    """Notes the output's clips that have no reference."""
-    unknown = sorted(map(clip_id, set(output) - set(matched.values())))
-    if not unknown:
-        return []
-    if not matched:
-        raise InputError(
-            f"{source} and {reference.place} have no clip in common. One has "
-            f"{first_few(unknown, 2)}; the other "
-            f"{first_few(sorted(reference.clips), 2) or 'none'}."
-        )
-    return [
-        f"Left out {len(unknown)} clips that are not in the reference: "
-        f"{first_few(unknown)}."
-    ]
