@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
@@ -34,7 +34,10 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def output_file(
-    path: Path, written: str | None = None, writer: str | None = None
+    path: Path,
+    written: str | None = None,
+    writer: str | None = None,
+    record: Callable[[str], None] | None = None,
 ) -> Iterator[Path]:
     """Like ``atomic_file``, but another file of that name is kept aside.
 
@@ -47,6 +50,8 @@ def output_file(
         may replace.
     writer : str, optional
         Names the scratch file, so that a later run clears what a kill leaves.
+    record : callable, optional
+        Gets the ``content_digest`` of the new file, once that has its name.
 
     Yields
     ------
@@ -58,12 +63,14 @@ def output_file(
     with _scratch_beside(path, writer) as scratch:
         yield scratch
         present = content_digest(path) if path.exists() else None
-        if present is None or present != content_digest(scratch):
+        if present != (digest := content_digest(scratch)):
             flush_to_disk(scratch)
             if present not in (None, written):
                 kept = keep_aside(path).name
                 warn(f"{path} held something else, which is kept as {kept}")
             scratch.replace(path)
+    if record:
+        record(digest)
 
 
 @contextmanager

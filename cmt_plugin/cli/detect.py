@@ -5,10 +5,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmt_plugin.cli.model_flags import add_model_flags, count, probability
+from cmt_plugin.cli.model_flags import (
+    add_model_flags,
+    count,
+    open_detector,
+    probability,
+)
 from cmt_plugin.errors import InputError
 from cmt_plugin.field.labels.options import flag_items
-from cmt_plugin.field.labels.output_names import output_format
 
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
@@ -97,40 +101,31 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f"--batch_size {options.batch_size}: the limit is {_LARGEST_BATCH}."
         )
-    output = options.output
-    is_for_several = len(options.audio) > 1 or os.path.isdir(options.audio[0])
-    form = output_format(
-        output, options.format, [*_FORMATS, "csv"], is_for_several
+    from cmt_plugin.field.labels.event_output import choose_output
+
+    n_files = (
+        None if any(map(os.path.isdir, options.audio)) else len(options.audio)
+    )
+    output = choose_output(
+        options.output, options.format, [*_FORMATS, "csv"], n_files
     )
 
-    import torch.distributed
-
-    from cmt_plugin.cli.model_flags import open_detector
     from cmt_plugin.field.archive.job import DetectionJob
     from cmt_plugin.field.archive.listing import Shard
-    from cmt_plugin.semisup.processes import LONGEST_WAIT
 
     detector = open_detector(options)
     classes = flag_items("classes", options.classes)
-    job = DetectionJob(
+    DetectionJob(
         detector,
         options.audio,
         _thresholds(options, given, classes or detector.classes),
         options.plot,
-        options.channel,
         options.scores,
+        options.channel,
         classes,
-        Shard(*options.shard),
         options.batch_size,
-    )
-    has_peers = int(os.environ.get("WORLD_SIZE", 1)) > 1
-    if has_peers:
-        torch.distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
-    try:
-        job.write(form, output, options.confidence)
-    finally:
-        if has_peers:
-            torch.distributed.destroy_process_group()
+        shard=Shard(*options.shard),
+    ).write(*output._replace(with_scores=options.confidence))
 
 
 def _given_thresholds(text: str | None) -> dict[str | None, float]:

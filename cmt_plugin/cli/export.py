@@ -32,12 +32,10 @@ def run(options: argparse.Namespace) -> None:
             f"--output {output}: not the name of an .onnx file, such as "
             "model.onnx."
         )
-    from cmt_plugin.inference.detector import SoundEventDetector
+    from cmt_plugin.inference.detector import load_detector
     from cmt_plugin.inference.onnx_export import export_onnx
 
-    detector = SoundEventDetector.from_hparams(
-        options.model, run_opts={"device": "cpu"}
-    )
+    detector = load_detector(options.model, "cpu")
     try:
         gap = export_onnx(detector.model, detector.hparams.filters, output)
     except InputError as error:

@@ -31,7 +31,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 def open_detector(options: argparse.Namespace) -> Any:
     """Loads the ``SoundEventDetector`` that a command line names."""
     from cmt_plugin.allocator import keep_freed_memory
-    from cmt_plugin.field.archive.job import load_detector
+    from cmt_plugin.inference.detector import load_detector
 
     if options.keep_freed_memory == "True":
         keep_freed_memory()

@@ -11,13 +11,18 @@ from speechbrain.inference.interfaces import Pretrained
 from torch import Tensor
 
 from cmt_plugin.audio.reading import AudioWarning, measure_duration
+from cmt_plugin.devices import choose_device
 from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.events import Event
 from cmt_plugin.inference import band
 from cmt_plugin.inference.fetching import fetched_model
-from cmt_plugin.inference.sample_blocks import FileSource, WaveformSource
-from cmt_plugin.inference.scanning import BATCH_SIZE, Scanned, Scanner
+from cmt_plugin.inference.sample_blocks import (
+    FileSource,
+    Source,
+    WaveformSource,
+)
+from cmt_plugin.inference.scanning import BATCH_SIZE, Scanner
 from cmt_plugin.inference.stream import EventStream
 from cmt_plugin.model.folder import CODE_FOLDER, whole_model
 from cmt_plugin.model.model import SoundEventModel
@@ -238,7 +243,7 @@ class SoundEventDetector(Pretrained):
         channel: int | None = None,
         filters: Sequence[ClassFilter] | None = None,
         classes: Collection[str] | None = None,
-    ) -> Iterator[Scanned]:
+    ) -> Iterator[Source]:
         """Scores any number of files, in batches that span them.
 
         Arguments
@@ -254,7 +259,7 @@ class SoundEventDetector(Pretrained):
 
         Returns
         -------
-        files : iterator of Scanned
+        files : iterator of Source
             One for each path, in order. Iterating it gives blocks of
             ``Scores``, or raises ``AudioError`` for that file alone.
         """
@@ -320,6 +325,18 @@ class SoundEventDetector(Pretrained):
                 torch.tensor(n_samples, device=self.device),
             )
         return [output.cpu().numpy() for output in prediction]
+
+
+def load_detector(folder: Path, device: str | None) -> SoundEventDetector:
+    """Loads a local model folder, turning any failure into one message."""
+    options = {"device": choose_device(device)}
+    try:
+        return SoundEventDetector.from_hparams(folder, run_opts=options)
+    except InputError:
+        raise
+    # The YAML runs constructors, so a damaged one may raise anything.
+    except Exception as error:
+        raise InputError(f"{folder}: cannot be loaded: {error}") from error
 
 
 def _without_padding(wavs: Tensor, wav_lens: Tensor | None) -> list[Tensor]:

@@ -1,7 +1,7 @@
 """Recordings as blocks of samples, decoded while the network is busy."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
@@ -11,12 +11,13 @@ import numpy as np
 from cmt_plugin.audio.reading import AudioError, AudioReader, check_channel
 from cmt_plugin.grid import count_samples
 from cmt_plugin.inference.band import rate_problem
+from cmt_plugin.scores import Scores
 
 _DECODING_THREADS = 4
 
 
 class Source:
-    """One recording, as mono at the model's rate, from front to back.
+    """One recording of a scan. Iterating it, once, gives blocks of ``Scores``.
 
     Attributes
     ----------
@@ -33,6 +34,8 @@ class Source:
     first_row, next_row : int or None
         Where in a batch its windows must begin, if that matters, and where the
         next recording's did. Rounding depends on the row.
+    scores : iterator of Scores or None
+        Its blocks, while it is the scan's current recording.
     """
 
     path = Path("waveform")
@@ -42,9 +45,17 @@ class Source:
     error: AudioError | None = None
     first_row: int | None = None
     next_row: int | None = None
+    scores: Iterator[Scores] | None = None
+
+    def __iter__(self) -> Iterator[Scores]:
+        while self.scores is not None:
+            if (block := next(self.scores, None)) is None:
+                return
+            yield block
+        raise ValueError(f"{self.path}: read it before the scan's next file.")
 
     def read(self, n_samples: int) -> np.ndarray:
-        """Gives the next samples, and sets ``duration`` after the last."""
+        """Gives the next mono samples, and sets ``duration`` after the last."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -84,6 +95,8 @@ class FileSource(Source):
         The channel to read, counted from 1. By default, all are averaged.
     lowest_hertz : mapping, optional
         For each class that is wanted, a frequency that the file must reach.
+    first_row : int, optional
+        As for ``Source``.
     """
 
     def __init__(
@@ -92,10 +105,12 @@ class FileSource(Source):
         sample_rate: int,
         channel: int | None = None,
         lowest_hertz: Mapping[str, float] | None = None,
+        first_row: int | None = None,
     ) -> None:
         check_channel(channel)
         self.path, self.sample_rate, self.channel = path, sample_rate, channel
         self.reader: AudioReader | None = None
+        self.first_row = first_row
         self.position, self.lowest_hertz = 0, lowest_hertz or {}
 
     def read(self, n_samples: int) -> np.ndarray:

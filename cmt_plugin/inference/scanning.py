@@ -3,57 +3,24 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from cmt_plugin.audio.reading import AudioError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.inference.sample_blocks import Source, read_ahead
 from cmt_plugin.inference.score_blocks import WindowOutput, score_blocks
 from cmt_plugin.inference.windowing import Cut, WindowCutter
-from cmt_plugin.scores import Scores
 
 BATCH_SIZE = 8
 _MOST_BLOCK_SAMPLES = 2**20
 _MOST_OPEN_FILES = 33
 # Unreadable files have no windows, and must not pile up in wait for a batch.
 _MOST_WAITING = 1024
-
-
-class Scanned:
-    """One recording of a scan. Iterating it, once, gives blocks of ``Scores``.
-
-    Arguments
-    ---------
-    source : Source
-        The recording.
-    blocks : iterator of Scores
-        Its scores, which are made as they are asked for.
-    """
-
-    def __init__(self, source: Source, blocks: Iterator[Scores]) -> None:
-        self.source, self.blocks = source, blocks
-        self.is_passed = False
-
-    def __iter__(self) -> Iterator[Scores]:
-        while not self.is_passed:
-            if (block := next(self.blocks, None)) is None:
-                return
-            yield block
-        raise ValueError(f"{self.path}: read it before the scan's next file.")
-
-    @property
-    def path(self) -> Path:
-        """The file."""
-        return self.source.path
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Phrases for audio that was lost or is suspect, after the blocks."""
-        return self.source.warnings
+_FILLER = Cut(0, np.zeros(1, np.float32))
 
 
 @dataclass
@@ -82,19 +49,17 @@ class Scanner:
     batch_size: int = BATCH_SIZE
     pads_batches: bool = False
 
-    def scan(self, sources: Iterable[Source]) -> Generator[Scanned, None, None]:
+    def scan(self, sources: Iterable[Source]) -> Generator[Source, None, None]:
         """Gives each recording in turn, to be read before the next."""
-        with closing(self._outputs(sources)) as outputs:
-            for source, first in outputs:
-                own = _until_end(first, outputs)
-                blocks = score_blocks(
-                    _finite(own, source), source, self.grid, self.filters
+        with closing(self._cuts(sources)) as cuts:
+            for source, own in groupby(self._outputs(cuts), itemgetter(0)):
+                # Its end is marked, so that it need not wait for the next.
+                outputs = takewhile(bool, map(itemgetter(1), own))
+                source.scores = score_blocks(
+                    outputs, source, self.grid, self.filters
                 )
-                scanned = Scanned(source, blocks)
-                yield scanned
-                scanned.is_passed = True
-                for _ in own:
-                    pass
+                yield source
+                source.scores = None
 
     def predict(self, cuts: Sequence[Cut]) -> Iterator[WindowOutput]:
         """Runs the network on windows, a batch at a time."""
@@ -122,52 +87,31 @@ class Scanner:
                     yield from ((source, cut) for cut in (*rest, None))
                     cutter = WindowCutter(grid)
 
-    def _outputs(self, sources: Iterable[Source]) -> Generator[Any, None, None]:
+    def _outputs(self, cuts: Iterable[Any]) -> Iterator[Any]:
         """Gives what ``_cuts`` does, with an output in each window's place."""
-        waiting: list[tuple[Source | None, Cut | None]] = []
+        waiting: list[tuple[Source, int | None]] = []
         batch: list[Cut] = []
 
         def release() -> Iterator[tuple[Source, WindowOutput | None]]:
-            outputs = self.predict(batch)
-            for source, cut in waiting:
-                output = next(outputs) if cut else None
-                if source:
-                    yield source, output
+            outputs = list(self.predict(batch))
+            for source, row in waiting:
+                yield source, None if row is None else outputs[row]
             waiting.clear()
             batch.clear()
 
-        def add(source: Source | None, cut: Cut | None) -> Iterator[Any]:
-            waiting.append((source, cut))
-            batch.extend([cut] if cut else [])
+        is_first = True
+        for source, cut in cuts:
+            if is_first and source.first_row is not None:
+                row = source.first_row % self.batch_size
+                if row < len(batch):
+                    yield from release()
+                batch += [_FILLER] * (row - len(batch))
+            waiting.append((source, len(batch) if cut else None))
+            if is_first := cut is None:
+                source.next_row = len(batch)
+            else:
+                batch.append(cut)
             is_long = len(waiting) > self.batch_size + _MOST_WAITING
             if len(batch) in (0, self.batch_size) or is_long:
                 yield from release()
-
-        filler, is_first = Cut(0, np.zeros(1, np.float32)), True
-        with closing(self._cuts(sources)) as cuts:
-            for source, cut in cuts:
-                if is_first and source.first_row is not None:
-                    gap = (source.first_row - len(batch)) % self.batch_size
-                    for _ in range(gap):
-                        yield from add(None, filler)
-                if is_first := cut is None:
-                    source.next_row = len(batch)
-                yield from add(source, cut)
-            yield from release()
-
-
-def _until_end(
-    output: WindowOutput | None, later: Iterator[Any]
-) -> Iterator[WindowOutput]:
-    while output is not None:
-        yield output
-        _, output = next(later)
-
-
-def _finite(
-    outputs: Iterator[WindowOutput], source: Source
-) -> Iterator[WindowOutput]:
-    for first_frame, clip, frame in outputs:
-        if not np.isfinite(clip.sum() + frame.sum()):
-            raise AudioError(source.path, "its scores are not finite")
-        yield first_frame, clip, frame
+        yield from release()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from cmt_plugin.audio.reading import AudioError
 from cmt_plugin.evaluation.postprocessing import ClassFilter, postprocess
 from cmt_plugin.evaluation.stitching import Stitcher
 from cmt_plugin.grid import FrameGrid
@@ -44,8 +45,10 @@ def score_blocks(
     """
     stitcher, aligner = Stitcher(grid), None
     try:
-        for output in outputs:
-            stitcher.add(*output)
+        for first_frame, clip, frame in outputs:
+            if not np.isfinite(clip.sum() + frame.sum()):
+                raise AudioError(source.path, "its scores are not finite")
+            stitcher.add(first_frame, clip, frame)
             if stitcher.n_settled >= BLOCK_FRAMES:
                 aligner = aligner or _Aligner(RunningFilters(grid, filters))
                 yield from aligner.add(aligner.filters.add(stitcher.take()))

@@ -76,7 +76,7 @@ def flags(folder, form="json", output="events.json"):
     [
         ("cmt_plugin.field.archive.ledger.Ledger", "finish", 6, "json", 7),
         (
-            "cmt_plugin.field.archive.outputs.EventOutput",
+            "cmt_plugin.field.labels.event_output.EventOutput",
             "write",
             5,
             "audacity",

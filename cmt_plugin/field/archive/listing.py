@@ -45,6 +45,11 @@ class ListedFile(NamedTuple):
         """What the files about it are named after."""
         return clip_id(self.name) + Path(self.name).suffix * self.has_twin
 
+    def warn(self, phrases: Sequence[str]) -> None:
+        """Says what was lost or is suspect in its audio."""
+        for phrase in phrases:
+            warn(f"{self.path}: {phrase}")
+
     def stamp(self) -> str:
         """Text that changes when the file does."""
         path = os.path.join(self.folder, self.relative)

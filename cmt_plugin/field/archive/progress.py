@@ -2,14 +2,18 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from cmt_plugin.errors import InputError
+from cmt_plugin.events import Event
 from cmt_plugin.field.archive.ledger import Basis, Ledger
+from cmt_plugin.field.archive.listing import ListedFile
+from cmt_plugin.field.labels.label_set import NamedEvents
 from cmt_plugin.files import content_digest, output_file
 
 
@@ -33,19 +37,30 @@ class Progress:
         self.folder = folder
         self.earlier = self.own = Ledger(folder / "finished.sqlite")
 
-    def begin_part(self) -> None:
-        """Sends new work to a ledger of this process's own."""
-        self.own = Ledger(self.folder / f"part-{uuid.uuid4().hex}.sqlite")
-
-    def end_part(self) -> None:
-        """Closes that ledger, for ``gather`` to find."""
-        part, self.own = self.own, self.earlier
-        part.close()
+    @contextmanager
+    def own_part(self) -> Iterator[None]:
+        """Sends new work to this process's own ledger, for ``gather``."""
+        part = self.folder / f"part-{uuid.uuid4().hex}.sqlite"
+        with closing(Ledger(part)) as self.own:
+            yield
+        self.own = self.earlier
 
     def gather(self) -> None:
         """Absorbs the parts of every process, a killed one's included."""
         for part in self.folder.glob("part-*.sqlite"):
             self.earlier.absorb(part)
+
+    def events(self, files: Iterable[ListedFile]) -> NamedEvents:
+        """Finished files' events, to the six decimals that are written."""
+        for name in (file.name for file in files):
+            is_own = self.own.recording(name).basis
+            if not (is_own or self.earlier.recording(name).basis):
+                raise InputError(
+                    f"{self.folder} lacks the work on {name}. Is it on a disk "
+                    "that all of the machines share?"
+                )
+            for events in (self.own if is_own else self.earlier).events(name):
+                yield name, list(map(_rounded, events))
 
     def is_current(self, path: Path, basis: Basis) -> bool:
         """Whether a file is there, and was written on this basis."""
@@ -53,16 +68,14 @@ class Progress:
 
     def is_untouched(self, path: Path) -> bool:
         """Whether a file is still as an earlier run wrote it."""
-        return self.earlier.output(path)[1] == content_digest(path)
-
-    @contextmanager
-    def writing(self, path: Path, basis: Basis) -> Iterator[Path]:
-        """Yields an ``output_file``'s scratch path, and records the result."""
         _, written = self.earlier.output(path)
-        with output_file(path, written, str(self.folder)) as scratch:
-            yield scratch
-            digest = content_digest(scratch)
-        self.own.add_output(path, basis, digest)
+        return path.exists() and written == content_digest(path)
+
+    def writing(self, path: Path, basis: Basis) -> AbstractContextManager[Path]:
+        """An ``output_file`` whose result is recorded."""
+        _, written = self.earlier.output(path)
+        record = partial(self.own.add_output, path, basis)
+        return output_file(path, written, str(self.folder), record)
 
 
 def lock_progress(folder: Path) -> BaseFileLock:
@@ -80,10 +93,17 @@ def lock_progress(folder: Path) -> BaseFileLock:
 
 
 @contextmanager
-def explaining_ledger_errors(folder: Path) -> Iterator[None]:
-    """Says what to do when SQLite cannot write, or cannot read."""
+def open_progress(folder: Path) -> Iterator[Progress]:
+    """Opens the ledgers, and says what to do if SQLite cannot write or read."""
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not on this machine. Give an --output on a disk that "
+            "all of the machines share."
+        )
     try:
-        yield
+        progress = Progress(folder)
+        with closing(progress.earlier):
+            yield progress
     except sqlite3.OperationalError as error:
         raise InputError(
             f"{folder}: {error}. If the disk is full, make room and give the "
@@ -93,3 +113,8 @@ def explaining_ledger_errors(folder: Path) -> Iterator[None]:
         raise InputError(
             f"{folder}: {error}. Delete this folder to start afresh."
         ) from error
+
+
+def _rounded(event: Event) -> Event:
+    onset, offset, label, score = event
+    return Event(round(onset, 6), round(offset, 6), label, round(score, 6))

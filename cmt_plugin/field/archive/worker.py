@@ -1,17 +1,9 @@
 """One process's work: from audio files to events, score tables and plots."""
 
-from collections.abc import (
-    Callable,
-    Generator,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -23,21 +15,23 @@ from cmt_plugin.field.archive.pictures import PeakScores, draw_recording
 from cmt_plugin.field.archive.progress import Progress
 from cmt_plugin.files import digest_of
 from cmt_plugin.inference.detector import SoundEventDetector
-from cmt_plugin.inference.sample_blocks import FileSource
-from cmt_plugin.inference.scanning import Scanned
+from cmt_plugin.inference.sample_blocks import FileSource, Source
+from cmt_plugin.inference.scanning import BATCH_SIZE
 from cmt_plugin.inference.score_blocks import BLOCK_FRAMES
-from cmt_plugin.messages import Failures, warn
+from cmt_plugin.messages import Failures
 from cmt_plugin.model.exportable import weights_digest
-from cmt_plugin.scores import Scores, events_in
+from cmt_plugin.scores import (
+    Scores,
+    Threshold,
+    class_thresholds,
+    events_in,
+    require_classes,
+)
 
+_GPU_BATCH_SIZE = 64
 _BAR = "{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]"
-
-
-class Task(NamedTuple):
-    """A file to do, and the ``Source.first_row`` of a job never stopped."""
-
-    file: ListedFile
-    first_row: int | None
+# The files to do, each with the ``Source.first_row`` of a job never stopped.
+Tasks = dict[ListedFile, int | None]
 
 
 class Worker:
@@ -47,14 +41,16 @@ class Worker:
     ---------
     detector : SoundEventDetector
         The model.
-    thresholds : mapping
-        The classes to report, and the score above which each is active.
+    threshold : float or mapping
+        The score above which a class is active, or such scores by class.
+    plots, scores : pathlib.Path, optional
+        Folders for each file's picture, and for the table of its scores.
     channel : int, optional
         The channel to read, counted from 1. By default, all are averaged.
-    score_folder, plot_folder : pathlib.Path, optional
-        Where each file's score table and picture go.
-    batch_size : int
-        Windows per batch.
+    classes : sequence of str
+        Those to report; by default, all.
+    batch_size : int, optional
+        Windows per batch; by default 8 on a CPU, and otherwise 64.
 
     Attributes
     ----------
@@ -65,19 +61,24 @@ class Worker:
     def __init__(
         self,
         detector: SoundEventDetector,
-        thresholds: Mapping[str, float],
-        channel: int | None,
-        score_folder: Path | None,
-        plot_folder: Path | None,
-        batch_size: int,
+        threshold: Threshold,
+        plots: Path | None = None,
+        scores: Path | None = None,
+        channel: int | None = None,
+        classes: Sequence[str] = (),
+        batch_size: int | None = None,
     ) -> None:
-        self.thresholds, self.classes = thresholds, list(thresholds)
+        require_classes(classes, detector.classes)
+        self.classes = [c for c in detector.classes if c in (classes or [c])]
+        thresholds = class_thresholds(threshold, detector.classes)
+        self.thresholds = {label: thresholds[label] for label in self.classes}
         self.columns = [detector.classes.index(c) for c in self.classes]
         self.rate, self.channel = detector.sample_rate, channel
         lowest = detector.lowest_hertz
         self.hertz = {label: lowest[label] for label in self.classes}
-        self.score_folder, self.plot_folder = score_folder, plot_folder
-        self.scanner = detector.scanner(batch_size=batch_size)
+        self.plots, self.scores = (f and f.resolve() for f in (plots, scores))
+        usual = BATCH_SIZE if str(detector.device) == "cpu" else _GPU_BATCH_SIZE
+        self.scanner = detector.scanner(batch_size=batch_size or usual)
         self.scanner.pads_batches = True
         self.score_settings = digest_of(
             version("cmt-sed"),
@@ -87,39 +88,44 @@ class Worker:
             self.classes,
             channel,
         )
-        self.event_settings = digest_of(self.score_settings, thresholds)
-        self.failures = Failures()
+        self.event_settings = digest_of(self.score_settings, self.thresholds)
+        self.failures, self.has_outdated_work = Failures(), False
 
-    def is_done(self, file: ListedFile, progress: Progress) -> bool:
-        """Whether all that is wanted of a file, as it is now, has been made."""
-        basis = progress.earlier.recording(file.name).basis
-        if basis is None or basis != (self.event_settings, file.stamp()):
-            return False
-        for_scores = basis._replace(settings=self.score_settings)
-        wanted = (self._table(file), for_scores), (self._plot(file), basis)
-        return all(progress.is_current(p, b) for p, b in wanted if p)
+    def pending(self, files: Iterable[ListedFile], progress: Progress) -> Tasks:
+        """Gives the files left to do, and repeats the others' warnings."""
+        tasks: Tasks = {}
+        row = None
+        for file in files:
+            basis, warnings, next_row = progress.earlier.recording(file.name)
+            if basis and self._is_done(file, basis, progress):
+                file.warn(warnings)
+                row = next_row
+            else:
+                tasks[file], row = row, None
+            if basis and basis.settings != self.event_settings:
+                self.has_outdated_work = True
+        return tasks
 
     def work(
-        self, tasks: Sequence[Task], progress: Progress, quiet: bool
+        self, tasks: Tasks, progress: Progress, quiet: bool
     ) -> Generator[bool, None, None]:
         """Does each file in turn, and then yields whether it was readable."""
-        files = [task.file for task in tasks]
         # Taken before any is read, so one that changes meanwhile is redone.
-        stamps = [file.stamp() for file in files]
-        is_scored = [self._has_table(*f, progress) for f in zip(files, stamps)]
+        stamps = [file.stamp() for file in tasks]
+        is_scored = [self._has_table(*f, progress) for f in zip(tasks, stamps)]
         sources = (
-            self._source(*task)
-            for task, scored in zip(tasks, is_scored)
+            FileSource(file.path, self.rate, self.channel, self.hertz, row)
+            for (file, row), scored in zip(tasks.items(), is_scored)
             if not scored
         )
         with (
             closing(self.scanner.scan(sources)) as scan,
-            tqdm(total=len(files), bar_format=_BAR, disable=quiet) as bar,
+            tqdm(total=len(tasks), bar_format=_BAR, disable=quiet) as bar,
         ):
-            for done, file in enumerate(files):
-                scanned = None if is_scored[done] else next(scan)
+            for done, file in enumerate(tasks):
+                source = None if is_scored[done] else next(scan)
                 try:
-                    self._detect(file, stamps[done], scanned, progress, bar)
+                    self._detect(file, stamps[done], source, progress, bar)
                 except AudioError as error:
                     self.failures.add(file.name, error)
                     yield False
@@ -128,46 +134,32 @@ class Worker:
                 progress.own.commit_if_due()
                 bar.update(done + 1 - bar.n)
 
-    def _source(self, file: ListedFile, first_row: int | None) -> FileSource:
-        source = FileSource(file.path, self.rate, self.channel, self.hertz)
-        source.first_row = first_row
-        return source
-
     def _detect(
         self,
         file: ListedFile,
         stamp: str,
-        scanned: Scanned | None,
+        source: Source | None,
         progress: Progress,
         bar: tqdm,
     ) -> None:
         basis, ledger = Basis(self.event_settings, stamp), progress.own
         table, plot, peaks = self._table(file), self._plot(file), PeakScores()
         with ExitStack() as stack:
-            takers: list[Callable] = [peaks.add] if plot else []
-            if scanned is None:
+            if source is None:
                 assert table is not None
                 blocks = own_score_blocks(table, BLOCK_FRAMES)
             else:
-                blocks = self._chosen_classes(scanned, bar)
+                blocks = self._chosen_classes(source, bar)
                 if table:
                     for_scores = Basis(self.score_settings, stamp)
-                    path = stack.enter_context(
+                    new = stack.enter_context(
                         progress.writing(table, for_scores)
                     )
-                    writer = score_table_writer(path, self.classes)
-                    takers.append(stack.enter_context(writer))
-
-            def shared(blocks: Iterable[Scores]) -> Iterator[Scores]:
-                """Passes the blocks on, after all that take them."""
-                for block in blocks:
-                    for take in takers:
-                        take(block)
-                    ledger.commit_if_due()
-                    yield block
-
-            found = events_in(shared(blocks), self.classes, self.thresholds)
-            for event in found:
+                    writer = score_table_writer(new, self.classes)
+                    blocks = _tapped(blocks, stack.enter_context(writer))
+            blocks = _tapped(blocks, peaks.add) if plot else blocks
+            blocks = _tapped(blocks, lambda _: ledger.commit_if_due())
+            for event in events_in(blocks, self.classes, self.thresholds):
                 ledger.add_events(file.name, [event])
         if plot:
             events = (e for some in ledger.events(file.name) for e in some)
@@ -182,18 +174,27 @@ class Worker:
                     path,
                 )
         _, warnings, next_row = progress.earlier.recording(file.name)
-        if scanned:
-            warnings, next_row = scanned.warnings, scanned.source.next_row
+        if source:
+            warnings, next_row = source.warnings, source.next_row
         ledger.finish(file.name, Finished(basis, warnings, next_row))
-        for phrase in warnings:
-            warn(f"{file.path}: {phrase}")
+        file.warn(warnings)
 
-    def _chosen_classes(self, scanned: Scanned, bar: tqdm) -> Iterator[Scores]:
+    def _chosen_classes(self, source: Source, bar: tqdm) -> Iterator[Scores]:
         done = bar.n
-        for timestamps, values in scanned:
+        for timestamps, values in source:
             yield Scores(timestamps, values[:, self.columns])
-            if seconds := scanned.source.expected_duration:
+            if seconds := source.expected_duration:
                 bar.update(done + min(timestamps[-1] / seconds, 0.99) - bar.n)
+
+    def _is_done(
+        self, file: ListedFile, basis: Basis, progress: Progress
+    ) -> bool:
+        """Whether all that is wanted of a file, as it is now, has been made."""
+        for_scores = basis._replace(settings=self.score_settings)
+        wanted = (self._table(file), for_scores), (self._plot(file), basis)
+        return basis == (self.event_settings, file.stamp()) and all(
+            progress.is_current(path, made) for path, made in wanted if path
+        )
 
     def _has_table(
         self, file: ListedFile, stamp: str, progress: Progress
@@ -206,7 +207,13 @@ class Worker:
         )
 
     def _table(self, file: ListedFile) -> Path | None:
-        return self.score_folder and self.score_folder / f"{file.stem}.tsv"
+        return self.scores and self.scores / f"{file.stem}.tsv"
 
     def _plot(self, file: ListedFile) -> Path | None:
-        return self.plot_folder and self.plot_folder / f"{file.stem}.png"
+        return self.plots and self.plots / f"{file.stem}.png"
+
+
+def _tapped(blocks: Iterable[Scores], take: Callable) -> Iterator[Scores]:
+    for block in blocks:
+        take(block)
+        yield block

@@ -4,16 +4,19 @@ import io
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import MAX_SECONDS, Event
-from cmt_plugin.field.labels import audacity, dcase, raven
+from cmt_plugin.field.labels import dcase
+from cmt_plugin.field.labels.event_output import (
+    FILE_ENDINGS,
+    EventOutput,
+    choose_output,
+)
 from cmt_plugin.field.labels.label_set import ClipLabels
 from cmt_plugin.field.labels.options import LabelOptions
-from cmt_plugin.field.labels.output_names import output_format
 from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.field.labels.track_names import by_recording, track_name
 from cmt_plugin.files import mark_unfinished, output_text, write_rows
@@ -50,8 +53,9 @@ def convert(
     reader.check_flags()
     clips = _without_windows_folder(by_recording(labels))
     _refuse_overwriting(output, path)
-    offered = [*dcase.DELIMITERS, "raven", "audacity"]
-    form = output_format(output, form, offered, len(clips) > 1)
+    offered = [*dcase.DELIMITERS, *FILE_ENDINGS]
+    chosen = choose_output(output, form, offered, len(clips))
+    form = chosen.form
     unknown = _unknown_stretches(clips, labels.classes())
     if form in dcase.DELIMITERS:
         rows = _rows(clips, unknown, labels.is_weak, path)
@@ -71,7 +75,11 @@ def convert(
         )
     else:
         events = {n: c.selections() + unknown[n] for n, c in clips.items()}
-        _write_selections(events, form, output, path)
+        if output and chosen.is_folder:
+            _write_folder(events, chosen, output, path)
+        else:
+            with output_text(output) as file:
+                chosen.write(file, events.items())
     return [*labels.sentences(), *_remarks(clips, unknown)]
 
 
@@ -110,36 +118,13 @@ def _rows(
     return dcase.tag_rows({n: sorted(set(c.tags)) for n, c in clips.items()})
 
 
-def _write_selections(
+def _write_folder(
     events: Mapping[str, list[Event]],
-    form: str,
-    output: Path | None,
+    output: EventOutput,
+    folder: Path,
     source: Path,
 ) -> None:
-    is_folder = output is not None and (
-        output.is_dir()
-        or len(events) > 1
-        and (form == "audacity" or not output.suffix)
-    )
-    if output and is_folder:
-        return _write_folder(events, form, output, source)
-    if form == "audacity" and len(events) != 1:
-        raise InputError(
-            f"The labels are of {len(events)} recordings, and an Audacity "
-            "track holds one. Give a folder as --output."
-        )
-    with output_text(output) as file:
-        (raven if form == "raven" else audacity).write(file, events.items())
-
-
-def _write_folder(
-    events: Mapping[str, list[Event]], form: str, folder: Path, source: Path
-) -> None:
-    write: Callable = audacity.write
-    ending = audacity.FILE_ENDING
-    if form == "raven":
-        write = partial(raven.write, name_empty=False)
-        ending = raven.FILE_ENDING
+    ending = FILE_ENDINGS[output.form]
     names: dict[str, str] = {}
     for name in events:
         if (other := names.setdefault(track_name(name, ending), name)) != name:
@@ -151,7 +136,7 @@ def _write_folder(
     texts = {track: io.StringIO() for track in names}
     for track, name in names.items():
         _refuse_overwriting(folder / track, source)
-        write(texts[track], [(name, events[name])])
+        output.write(texts[track], [(name, events[name])])
     note = mark_unfinished(folder, "-convert")
     for track, text in texts.items():
         with output_text(folder / track) as file:
