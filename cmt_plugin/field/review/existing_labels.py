@@ -13,6 +13,7 @@ from cmt_plugin.field.labels.label_set import ClipLabels
 from cmt_plugin.field.labels.name_matching import Fit, NameIndex
 from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.field.labels.track_names import by_recording
+from cmt_plugin.messages import warn
 
 
 class SoundIndex(NameIndex):
@@ -38,8 +39,7 @@ class SoundIndex(NameIndex):
 def read_known(
     paths: Sequence[Path],
     reader: LabelReader,
-    index: SoundIndex,
-    warn: Callable[[str], None],
+    sounds: Sequence[ListedFile],
     as_reference: bool,
 ) -> dict[str, ClipLabels]:
     """Reads label files, and joins what they say of each recording.
@@ -50,10 +50,8 @@ def read_known(
         Label files or folders.
     reader : LabelReader
         It holds the user's flags.
-    index : SoundIndex
+    sounds : sequence of ListedFile
         The recordings.
-    warn : callable
-        Gets each note about the reading.
     as_reference : bool
         Whether the labels need times, and their audio is expected.
 
@@ -62,6 +60,9 @@ def read_known(
     labels : dict
         By the recordings' short names.
     """
+    if not paths:
+        return {}
+    index = SoundIndex(sounds)
     known: dict[str, ClipLabels] = {}
     # A recording in a table to skip is settled, whatever the others name.
     parts = (
@@ -84,14 +85,12 @@ def read_known(
         labels.notes.pop(marks.LEFT_OUT, None)
         for name in clips.keys() - matches.keys() if as_reference else ():
             labels.note("left out a recording that is not in the audio", name)
-        doubtful = [
-            f"{name} as {file}"
-            for name, (fit, file) in matches.items()
-            if fit == Fit.END_OF_PATH
-            and index.names.get(os.path.realpath(path.parent / name)) != file
-        ]
-        for pair in doubtful:
-            labels.note("matched a name whose folders differ", pair)
+        for name, (fit, file) in matches.items():
+            if fit == Fit.END_OF_PATH:
+                beside = os.path.realpath(path.parent / name)
+                if index.names.get(beside) != file:
+                    pair = f"{name} as {file}"
+                    labels.note("matched a name whose folders differ", pair)
         for sentence in labels.sentences():
             warn(f"{path}: {sentence}")
     if as_reference and not known:

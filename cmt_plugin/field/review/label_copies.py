@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cmt_plugin.errors import InputError
@@ -10,15 +10,13 @@ from cmt_plugin.events import Event, clip_id
 from cmt_plugin.field.archive.listing import ListedFile
 from cmt_plugin.field.labels import audacity, raven
 from cmt_plugin.field.review.entries import Entry
+from cmt_plugin.messages import warn
 
 _LONGEST_STEM = 200
 
 
 def write_copies(
-    folder: Path,
-    entries: Sequence[Entry],
-    high_hertz: float,
-    warn: Callable[[str], None],
+    folder: Path, entries: Sequence[Entry], high_hertz: float
 ) -> None:
     """Fills the subfolders raven and audacity.
 
@@ -30,8 +28,6 @@ def write_copies(
         The page's entries.
     high_hertz : float
         The top of the boxes in Raven.
-    warn : callable
-        Is told of a recording whose names these formats cannot hold.
     """
     events: dict[ListedFile, list[Event]] = defaultdict(list)
     for entry in entries:

@@ -5,15 +5,31 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import torch
 from matplotlib import image
 from scipy import signal
 
-from cmt_plugin.field.review.entry_audio import spectrogram
-
+_COLUMNS = 1000
 _DECIBELS_SHOWN = 70
 _PEAK = 0.7
 _LOWEST_RATE, _HIGHEST_RATE = 8000, 96000
 _ULTRASOUND_SLOWDOWN = 10
+
+
+def spectrogram(samples: np.ndarray) -> np.ndarray:
+    """Magnitudes from 0 Hz to half the rate, [bins, about 1,000 steps]."""
+    hop = max(len(samples) // _COLUMNS, 1)
+    n_fft = int(np.clip(2 ** np.ceil(np.log2(3 * hop)), 256, 2048))
+    window = torch.hann_window(n_fft)
+    spectra = torch.stft(
+        torch.from_numpy(samples).float(),
+        n_fft,
+        hop,
+        window=window,
+        pad_mode="constant",
+        return_complex=True,
+    )
+    return spectra.abs().numpy()
 
 
 def write_picture(path: Path, samples: np.ndarray) -> None:

@@ -60,8 +60,8 @@ class MistakeFinder:
                 if is_wanted(event):
                     other = _class_under(event, truth)
                     kind = Kind.CONFUSION if other else Kind.FALSE_ALARM
-                    worth = event.confidence
-                    yield piece.entry(kind, event, worth, truth, other)
+                    entry = piece.entry(kind, event, event.confidence, truth)
+                    yield entry._replace(confused_with=other)
 
     def _between(self, start: float, end: float) -> list[Event]:
         near = (self.times[:, 0] < end) & (self.times[:, 1] > start)

@@ -73,7 +73,6 @@ class Piece:
         event: Event,
         worth: float,
         reference: Sequence[Event] = (),
-        confused_with: str = "",
     ) -> Entry:
         """Makes an entry. A long event is cut to what the user can hear."""
         start, end = self.stretch_around(event)
@@ -90,21 +89,11 @@ class Piece:
             [self.view.classes[column] for column in columns],
             self.view.threshold,
         )
-        [shown], *context = (
+        [shown], found, true = (
             within(events, start, end)
             for events in ([event], detections, reference)
         )
-        return Entry(
-            self.sound,
-            kind,
-            shown,
-            worth,
-            start,
-            end,
-            context[0],
-            context[1],
-            confused_with,
-        )
+        return Entry(self.sound, kind, shown, worth, start, end, found, true)
 
 
 def pieces(

@@ -1,36 +1,29 @@
 """From a model and recordings to the entries of a page."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from cmt_plugin.audio.reading import AudioError
+from cmt_plugin.audio.reading import AudioError, AudioReader
 from cmt_plugin.events import Event
 from cmt_plugin.field.archive.listing import ListedFile
-from cmt_plugin.field.labels.label_set import ClipLabels
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.field.labels.repair import fit_labels, present_classes
 from cmt_plugin.field.review.entries import Entry
-from cmt_plugin.field.review.entry_audio import (
-    FINGERPRINT_SHAPE,
-    fingerprint,
-    read_stretches,
-)
-from cmt_plugin.field.review.existing_labels import (
-    SoundIndex,
-    read_known,
-    unlabelled_in,
-)
+from cmt_plugin.field.review.existing_labels import read_known, unlabelled_in
+from cmt_plugin.field.review.fingerprints import FINGERPRINT_SHAPE, fingerprint
 from cmt_plugin.field.review.mistakes import MistakeFinder
 from cmt_plugin.field.review.score_pieces import Piece, View, pieces
 from cmt_plugin.field.review.selection import Shortlist
 from cmt_plugin.field.review.uncertain_events import doubtful_entries
 from cmt_plugin.inference.detector import SoundEventDetector
-from cmt_plugin.messages import Failures, warn
+from cmt_plugin.messages import Failures
 from cmt_plugin.scores import THRESHOLD
 
 _LONGEST_STRETCH = 30.0
@@ -82,16 +75,11 @@ class Search:
         window = detector.hparams.grid.window_seconds
         seconds = min(window, _LONGEST_STRETCH)
         self.view = View(detector.classes, threshold, seconds)
-        self.reference: dict[str, ClipLabels] = {}
-        self.settled: dict[str, ClipLabels] = {}
         reader = LabelReader(options)
-        if reference or skip:
-            index = SoundIndex(sounds)
-            self.settled = read_known(skip, reader, index, warn, False)
-            if reference:
-                self.reference = read_known(
-                    reference, reader, index, warn, True
-                )
+        self.settled = read_known(skip, reader, sounds, as_reference=False)
+        self.reference = read_known(
+            reference, reader, sounds, as_reference=True
+        )
         reader.found_classes.update(detector.classes)
         reader.check_flags()
         if reference:
@@ -105,24 +93,40 @@ class Search:
     def entries(self, n_entries: int) -> list[Entry]:
         """Gives up to so many entries, the most useful first."""
         if self.reference:
-            shortlist = Shortlist(n_entries, [_kind_and_class, _kind])
+            shortlist = Shortlist(
+                n_entries,
+                [attrgetter("kind", "event.label"), attrgetter("kind")],
+            )
             shortlist.add(self._candidates())
-            return shortlist.choose(lambda e: (e.sound, _kind_and_class(e)))
-        shortlist = Shortlist(n_entries, [_recording, _class])
+            return shortlist.choose(attrgetter("sound", "kind", "event.label"))
+        recording = attrgetter("sound")
+        shortlist = Shortlist(n_entries, [recording, attrgetter("event.label")])
         shortlist.add(self._candidates())
         shortlist.thin()
         shape = len(shortlist.entries), *FINGERPRINT_SHAPE
         fingerprints = np.zeros(shape, np.float32)
         for index, samples in self.stretches(shortlist.entries, "Comparing"):
             fingerprints[index] = fingerprint(shortlist.entries[index], samples)
-        return shortlist.choose(_recording, fingerprints)
+        return shortlist.choose(recording, fingerprints)
 
     def stretches(
         self, entries: Sequence[Entry], title: str
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Gives each entry's position, and its audio as the model heard it."""
         rate = self.detector.sample_rate
-        return read_stretches(entries, rate, self.channel, title, self._fail)
+        by_sound = defaultdict(list)
+        for index, entry in enumerate(entries):
+            by_sound[entry.sound].append((entry.start, entry.end, index))
+        for sound, spans in tqdm(by_sound.items(), title, delay=2):
+            try:
+                with AudioReader(sound.path, rate, self.channel) as reader:
+                    for start, end, index in sorted(spans):
+                        first = round(start * rate)
+                        length = max(round(end * rate) - first, 1)
+                        audio = reader.read(first, first + length)
+                        yield index, np.pad(audio, (0, length - len(audio)))
+            except AudioError as error:
+                self._fail(sound, error)
 
     def _candidates(self) -> Iterator[Entry]:
         sounds = [sound for sound in self.sounds if self._is_needed(sound)]
@@ -141,8 +145,7 @@ class Search:
                 continue
             self.n_recordings += 1
             self.seconds += seconds
-            for phrase in scanned.warnings:
-                warn(f"{sound.path}: {phrase}")
+            sound.warn(scanned.warnings)
 
     def _is_needed(self, sound: ListedFile) -> bool:
         if self.reference and sound.name not in self.reference:
@@ -163,19 +166,3 @@ class Search:
     def _fail(self, sound: ListedFile, error: AudioError) -> None:
         if sound.name not in self.failures.names:
             self.failures.add(sound.name, error)
-
-
-def _recording(entry: Entry) -> ListedFile:
-    return entry.sound
-
-
-def _class(entry: Entry) -> str:
-    return entry.event.label
-
-
-def _kind(entry: Entry) -> str:
-    return entry.kind
-
-
-def _kind_and_class(entry: Entry) -> tuple[str, str]:
-    return entry.kind, entry.event.label
