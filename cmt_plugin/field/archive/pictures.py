@@ -76,25 +76,22 @@ def draw_recording(
     # matplotlib takes a second to import, and most jobs draw nothing.
     from cmt_plugin.plots.detection import Spectrogram, plot_detection
 
-    def spectrogram(
-        reader: AudioReader, start: float, end: float
-    ) -> Spectrogram:
-        """A stretch of the file."""
+    duration = float(peaks.timestamps[-1])
+
+    def spectrogram(start: float, end: float) -> Spectrogram:
+        """A stretch of the file, cut at its ends."""
+        start, end = max(start, 0), min(end, duration)
         first, stop = round(start * rate), round(end * rate)
-        decibels = _loudest(reader, rate, first, max(stop, first + 1))
+        with AudioReader(file.path, rate, channel) as reader:
+            decibels = _loudest(reader, rate, first, max(stop, first + 1))
         return Spectrogram(start, end, rate / 2, decibels)
 
-    duration = float(peaks.timestamps[-1])
+    whole = spectrogram(0.0, duration)
     brief = (e for e in events if e.duration < _LEGIBLE_SHARE * duration)
-    with AudioReader(file.path, rate, channel) as reader:
-        whole = spectrogram(reader, 0.0, duration)
-    close_ups = []
-    for event in sorted(_surest(brief)):
-        margin = 2 * event.duration
-        start, end = event.onset - margin, event.offset + margin
-        with AudioReader(file.path, rate, channel) as reader:
-            around = spectrogram(reader, max(start, 0), min(end, duration))
-        close_ups.append((event, around))
+    close_ups = [
+        (e, spectrogram(e.onset - 2 * e.duration, e.offset + 2 * e.duration))
+        for e in sorted(_surest(brief))
+    ]
     plot_detection(file.name, whole, peaks, thresholds, close_ups, path)
 
 
