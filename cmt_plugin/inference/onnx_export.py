@@ -5,7 +5,12 @@ import json
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import (
+    ExitStack,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -76,7 +81,7 @@ def _convert(model: SoundEventModel, metadata: dict[str, str]) -> bytes:
 
     example = torch.zeros(3, model.grid.window_samples // 2)
     try:
-        with _quietly(), _without_fused_attention(), torch.no_grad():
+        with _exporting(), torch.no_grad():
             program = torch.onnx.export(
                 _Padded(model).eval(),
                 (example,),
@@ -116,28 +121,16 @@ def _metadata(
 
 
 @contextmanager
-def _without_fused_attention() -> Iterator[None]:
-    """ONNX has no counterpart of torch's one-piece transformer layer."""
-    before = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    try:
+def _exporting() -> Iterator[None]:
+    """Hides the exporter's progress and remarks, and turns off fused layers."""
+    mha = torch.backends.mha
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(redirect_stderr(io.StringIO()))
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(logging.ERROR)
+        # ONNX has no counterpart of torch's one-piece transformer layer.
+        stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+        mha.set_fastpath_enabled(False)
         yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(before)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hides the exporter's progress, graphs and remarks on its own parts."""
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with (
-            warnings.catch_warnings(),
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-        ):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        logging.disable(before)
