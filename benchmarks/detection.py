@@ -28,16 +28,22 @@ PARTS = ("long", "many", "resume", "onnx")
 
 def write_model(folder: Path, flags: dict[str, str]) -> None:
     """An untrained model, which takes as long as a trained one."""
-    from cmt_plugin.evaluation.postprocessing import median_filters
-    from cmt_plugin.hparams.recipe import load_hparams
-    from cmt_plugin.model.folder import save_model
-    from cmt_plugin.training.start import initial_model
+    from hyperpyyaml import load_hyperpyyaml
 
-    hparams = load_hparams(RECIPE / "hparams/cmt.yaml", flags)
-    description = hparams.descriptions["build_model"]
-    described = initial_model(hparams["build_model"], description, CLASSES)
-    network = described.model.network
-    save_model(folder, described, network, median_filters(7, CLASSES))
+    from cmt_plugin.evaluation.postprocessing import median_filters
+    from cmt_plugin.hparams.settings import Settings
+    from cmt_plugin.model.description import describe
+    from cmt_plugin.model.folder import save_model
+    from cmt_plugin.training.initial_model import initial_model
+
+    recipe = RECIPE / "hparams/cmt.yaml"
+    text = Settings(
+        recipe, str(recipe), {n: [v] for n, v in flags.items()}
+    ).text
+    factory = load_hyperpyyaml(text)["build_model"]
+    exportable = initial_model(factory, describe(text)["build_model"], CLASSES)
+    network = exportable.model.network
+    save_model(folder, exportable, network, median_filters(7, CLASSES))
 
 
 def write_noise(folder: Path, n_files: int, seconds: float) -> Path:

@@ -11,14 +11,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cmt_plugin.data.labels import STRONG_COLUMNS
-from cmt_plugin.data.layout import DESED_LAYOUT
+from cmt_plugin.data.dcase_tables import STRONG_COLUMNS
+from cmt_plugin.data.desed_layout import DESED_LAYOUT
+from cmt_plugin.data.mixed_corpus import ALL_EVENTS_TABLE
 from cmt_plugin.evaluation.repeats import Repeats
-from cmt_plugin.field.mixing.mixer import (
-    ALL_EVENTS_TABLE,
-    Conditions,
-    mix_corpus,
-)
+from cmt_plugin.field.mixing.mixer import Conditions, mix_corpus
 from cmt_plugin.files import read_json, write_json
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -156,9 +153,9 @@ def _train(run: Run, options: Any) -> dict[str, Any] | None:
         )
         for name, value in settings.items()
     ]
-    script = [ROOT / "recipes/DESED/train.py", "hparams/cmt.yaml"]
+    command = [sys.executable, "-m", "cmt_plugin.cli", "train"]
     done = subprocess.run(
-        [sys.executable, *map(str, script), "--noprogressbar", *flags],
+        [*command, "--noprogressbar", *flags],
         env=environment(),
         capture_output=True,
         text=True,

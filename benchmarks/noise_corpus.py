@@ -1,14 +1,13 @@
 """Noise with random labels, shaped like DESED, for timing."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.io import wavfile
 
-from cmt_plugin.data.labels import STRONG_COLUMNS, WEAK_COLUMNS
-from cmt_plugin.data.layout import DESED_LAYOUT
+from cmt_plugin.data.dcase_tables import STRONG_COLUMNS, WEAK_COLUMNS
+from cmt_plugin.data.desed_layout import DESED_LAYOUT
 from cmt_plugin.files import write_tsv
 
 RECIPE = Path(__file__).resolve().parents[1] / "recipes/DESED"
@@ -34,11 +33,3 @@ def write_noise_corpus(
                 timed = () if split == "weak" else times
                 rows.append((name, *timed, label))
         write_tsv(folder / table, rows)
-
-
-def import_recipe() -> Any:
-    """The recipe's train.py, as a module."""
-    sys.path.insert(0, str(RECIPE))
-    import train
-
-    return train

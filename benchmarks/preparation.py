@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 
 from measure import in_fresh_process, peak_memory_gb
-from noise_corpus import import_recipe, write_noise_corpus
+from noise_corpus import write_noise_corpus
 
+from cmt_plugin.packaged import import_recipe
 from cmt_plugin.text import format_table
 
 SIZES = {
@@ -26,7 +27,7 @@ SIZES = {
 
 def prepare(folder: Path) -> None:
     """Prints the time, and the memory beyond that of the imports."""
-    train = import_recipe()
+    train = import_recipe("train")
     start, before = time.perf_counter(), peak_memory_gb()
     paths = [f"--data_folder={folder}/data", f"--output_folder={folder}/run"]
     train.main(["hparams/cmt.yaml", *paths, "--prepare_only=True"])

@@ -8,7 +8,7 @@ from measure import median_seconds
 from sed_scores_eval.base_modules.scores import create_score_dataframe
 from sed_scores_eval.intersection_based import psds
 
-from cmt_plugin.data.labels import open_labels, strong_labels
+from cmt_plugin.data.dcase_tables import read_events
 from cmt_plugin.evaluation.metrics import evaluate
 from cmt_plugin.events import clip_id, merge_overlaps
 from cmt_plugin.scores import Scores
@@ -63,7 +63,7 @@ def main() -> None:
         "scores", type=Path, help=".npz: scores, clip_ids, classes, timestamps"
     )
     options = parser.parse_args()
-    labels = strong_labels(open_labels(options.reference))
+    labels = read_events(options.reference)
     reference = {clip_id(name): merge_overlaps(e) for name, e in labels.items()}
     stored = dict(np.load(options.scores))
     # Rounded scores have few thresholds; a network's are all different.

@@ -11,7 +11,7 @@ from experiments import (
     repeats,
 )
 
-from cmt_plugin.data.layout import DESED_LAYOUT
+from cmt_plugin.data.desed_layout import DESED_LAYOUT
 from cmt_plugin.evaluation.repeats import mean_of
 
 FOLDS = (1, 2)

@@ -8,17 +8,19 @@ import argparse
 import json
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import speechbrain as sb
 import torch
 from measure import median_seconds, peak_memory_gb
-from noise_corpus import import_recipe, write_noise_corpus
+from noise_corpus import write_noise_corpus
 
 from cmt_plugin import Prediction
 from cmt_plugin.errors import exit_on_input_error
-from cmt_plugin.training.experiment import Experiment
+from cmt_plugin.packaged import import_recipe
 
 SIZES = {"strong": 24, "weak": 24, "unlabeled": 48, "valid": 2}
 
@@ -27,13 +29,16 @@ def ready_brain(
     folder: Path, flags: list[str], rate: int, channels: int
 ) -> Any:
     """The Brain that train.py would fit on ten classes of 10 s clips."""
-    train = import_recipe()
+    train = import_recipe("train")
     write_noise_corpus(folder / "data", SIZES, (10 * rate, channels), rate)
     paths = [f"--data_folder={folder}/data", f"--output_folder={folder}/run"]
-    arguments = ["hparams/cmt.yaml", *paths, *flags]
-    experiment = Experiment(arguments, Path(train.__file__))
-    brain = train.build_brain(experiment, train.prepare(experiment))
-    brain.fill_encoder_cache(brain.valid_set)
+    stop = mock.patch.object(
+        train.SEDBrain, "fit", autospec=True, side_effect=InterruptedError
+    )
+    with stop as fit, suppress(InterruptedError):
+        train.main(["hparams/cmt.yaml", *paths, *flags])
+    brain, _, train_set, _ = fit.call_args.args
+    brain.train_set = train_set
     brain.on_fit_start()
     brain.modules.train()
     return brain
@@ -94,7 +99,7 @@ def main() -> None:
         audio = options.audio_rate, options.audio_channels
         brain = ready_brain(Path(folder), flags, *audio)
         loader = brain.train_set
-        rows = next(iter(loader.streams))
+        rows = next(iter(brain.streams.sampler))
         batch = loader.collate_fn([loader.dataset[row] for row in rows])
         seconds = median_seconds(
             lambda: step(brain, batch), options.warmup, options.repeats

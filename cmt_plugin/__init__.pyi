@@ -5,6 +5,7 @@ from .errors import InputError as InputError
 from .evaluation.postprocessing import ClassFilter as ClassFilter
 from .events import Event as Event
 from .grid import FrameGrid as FrameGrid
+from .hparams.choices import choose as choose
 from .inference.detector import SoundEventDetector as SoundEventDetector
 from .model.assembly import build_model as build_model
 from .model.model import SoundEventModel as SoundEventModel
@@ -35,4 +36,3 @@ from .semisup.targets import (
     SecondPass as SecondPass,
     TemporalEnsemble as TemporalEnsemble,
 )
-from .settings import choose as choose

@@ -1,5 +1,6 @@
 """Sound events, and the clips that they belong to."""
 
+import math
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 # The longest recording.
 MAX_HOURS = 48
 MAX_SECONDS = MAX_HOURS * 3600.0
+MAX_CLASSES = 2_000
 
 # A name that fits one of these and also a video, say, means the former.
 PREFERRED_SUFFIXES = frozenset(
@@ -75,6 +77,35 @@ def clip_to(events: Iterable[Event], duration: float) -> list[Event]:
     """Cuts events at the audio's end, dropping those left with no length."""
     cut = (e._replace(offset=min(e.offset, duration)) for e in events)
     return [event for event in cut if event.onset < event.offset]
+
+
+def times_problem(onset: float, offset: float) -> str | None:
+    """Says why an event cannot have these times, if it cannot."""
+    if not (math.isfinite(onset) and math.isfinite(offset)):
+        return "a time is not a finite number."
+    if onset < 0:
+        return f"the onset, {onset}, is negative."
+    if onset > offset:
+        return f"the onset, {onset}, is after the offset, {offset}."
+    return None
+
+
+def repair_events(
+    events: list[Event], duration: float
+) -> tuple[list[Event], list[str]]:
+    """Fits events to their audio and to the scorer; says what that took."""
+    lasting = [event for event in events if event.onset < event.offset]
+    inside = clip_to(lasting, duration)
+    merged = merge_overlaps(inside)
+    changes = {
+        "dropped an event of no length": len(lasting) < len(events),
+        "dropped an event after the audio's end": len(inside) < len(lasting),
+        "clipped an offset to the audio": any(
+            event.onset < duration < event.offset for event in lasting
+        ),
+        "merged overlapping events": len(merged) < len(inside),
+    }
+    return merged, [what for what, happened in changes.items() if happened]
 
 
 def clip_id(filename: str) -> str:

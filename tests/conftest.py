@@ -1,9 +1,12 @@
 import logging
+from contextlib import suppress
 from functools import cache
+from unittest import mock
 
 import pytest
 from speechbrain.utils import logger as sb_logger
 
+import train
 from tests import runs
 from tests.corpora import write_own_corpus
 from tests.encoder_sources import small_pretrained_sed, sources  # noqa: F401
@@ -49,14 +52,16 @@ def finished(own, tmp_path_factory):
 @pytest.fixture
 def build_brain(own, tmp_path):
     """Builds the Brain that the recipe would fit, with no encoder cache."""
-    import train
 
     def build(**settings):
         output = tmp_path / f"brain{len(list(tmp_path.iterdir()))}"
-        arguments = runs.arguments(
-            output, **own | settings, cache_encoder=False
+        stop = mock.patch.object(
+            train.SEDBrain, "fit", autospec=True, side_effect=InterruptedError
         )
-        experiment = train.Experiment(arguments, runs.SCRIPT)
-        return train.build_brain(experiment, train.prepare(experiment))
+        with stop as fit, suppress(InterruptedError):
+            runs.run(output, **own | settings, cache_encoder=False)
+        brain, _, train_set, _ = fit.call_args.args
+        brain.train_set = train_set
+        return brain
 
     return build

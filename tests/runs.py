@@ -12,9 +12,12 @@ from unittest import mock
 import numpy as np
 import torch
 
+import train as recipe
 from cmt_plugin import SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import read_score_table
+from cmt_plugin.field.training import train
+from cmt_plugin.hparams.settings import Settings
 
 SCRIPT = Path(__file__).parents[1] / "recipes/DESED/train.py"
 HPARAMS = SCRIPT.parent / "hparams/cmt.yaml"
@@ -64,21 +67,29 @@ def arguments(output, *switches, hparams="hparams/cmt.yaml", **settings):
 
 
 def command(output, *switches, **settings):
+    words = arguments(output, *switches, **settings)
+    return [sys.executable, "-m", "cmt_plugin.cli", "train", *words]
+
+
+def recipe_command(output, *switches, **settings):
     return [sys.executable, SCRIPT, *arguments(output, *switches, **settings)]
 
 
-def run(output, *switches, whole=False, **settings):
-    """Runs in this process, and gives the results, if there are any.
+def run(output, *switches, whole=False, main=train, **settings):
+    """Runs cmt-sed train in this process, and gives any results.
 
     Unless ``whole``, it leaves out the plots, which take most of the time.
     """
-    import train
-
     with ExitStack() as stack:
         for name in () if whole else PLOTS:
             stack.enter_context(mock.patch(name))
-        train.main(arguments(output, *switches, **settings))
+        main(arguments(output, *switches, **settings))
     return results(output) if (output / "results.json").exists() else None
+
+
+def run_recipe(output, *switches, **settings):
+    """The same with train.py alone."""
+    return run(output, *switches, main=recipe.main, **settings)
 
 
 def results(output):
@@ -106,7 +117,7 @@ def assert_detector_agrees(output):
     for recording in corpus.splits[corpus.scored_split]:
         table = output / "scores/exported" / f"{recording.id}.tsv"
         _, theirs = read_score_table(table)
-        ours = detector.score_file(recording.wav)
+        ours = detector.score_file(recording.original or recording.wav)
         assert (ours.timestamps == theirs.timestamps).all()
         assert ours.values.std() > 0
         np.testing.assert_allclose(ours.values, theirs.values, atol=1e-5)
@@ -116,6 +127,7 @@ def assert_detector_agrees(output):
 KILLER = """
 import itertools, os, pydoc, sys
 owner, name, fatal, folder, *arguments = sys.argv[1:]
+sys.path.insert(0, folder)
 owner, calls = pydoc.locate(owner), itertools.count(1)
 original, trainer = getattr(owner, name), os.getpid()
 def deadly(*args, **kwargs):
@@ -124,14 +136,17 @@ def deadly(*args, **kwargs):
         os.kill(trainer, 9)
     return original(*args, **kwargs)
 setattr(owner, name, deadly)
-sys.path.insert(0, folder)
-import train
-train.main(arguments)
+from cmt_plugin.field.training import train
+train(arguments)
 """
-BRAIN = "cmt_plugin.training.brain.SEDBrain"
+BRAIN = "train.SEDBrain"
 
 
 def kill_at(owner, name, call, arguments):
     place = [owner, name, str(call), SCRIPT.parent]
     done = subprocess.run([sys.executable, "-c", KILLER, *place, *arguments])
     assert done.returncode == -signal.SIGKILL, f"{name} was not reached"
+
+
+def settings(file=HPARAMS, **flags):
+    return Settings(HPARAMS, str(file), {n: [str(v)] for n, v in flags.items()})

@@ -1,5 +1,6 @@
 """Runs the manual's shell commands with the installed programs, but tiny."""
 
+import json
 import os
 import re
 import shlex
@@ -9,12 +10,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import soundfile
 
-from cmt_plugin.data.demo import make_demo_corpus, write_soundbank
+from cmt_plugin.data.demo import demo_sounds, make_demo_corpus
 from cmt_plugin.field.labels import marks
 from cmt_plugin.files import write_tsv
-from cmt_plugin.hparams.recipe import load_hparams
-from cmt_plugin.training.arguments import parse_arguments
+from cmt_plugin.hparams.flags import split_flags
+from cmt_plugin.hparams.settings import Settings
 from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER, write_audio
 
@@ -79,8 +81,17 @@ def examples(tmp_path_factory):
     marked = folder / "birds/unlabelled/unlabelled0.wav"
     rows = [marks.COLUMNS, (marked, 0.5, 1.5, CLASSES[1], marks.RIGHT)]
     write_tsv(folder / "marks.tsv", rows)
-    write_soundbank(folder / "sounds")
+    for name, samples in demo_sounds().items():
+        (folder / "sounds" / name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / "sounds" / name, samples, 16000)
     make_demo_corpus(folder / "D", 0.02)
+    page = (ROOT / "docs/manifests.md").read_text("utf-8")
+    for name, text in re.findall(
+        r"`(corpus/.*?)`.*?```json(.*?)```", page, re.S
+    ):
+        for entry in json.loads(text).values():
+            write_audio(folder / "corpus" / entry["wav"], 6)
+        (folder / name).write_text(text)
     return folder
 
 
@@ -139,5 +150,8 @@ def test_the_published_settings_are_settings():
             "stage1/model", str(ROOT / "tests/stored/format_1/fdy/model")
         )
         arguments = ["hparams/cmt.yaml", "--data_folder=D", *shlex.split(flags)]
-        path, _, overrides = parse_arguments(arguments, runs.SCRIPT.parent)
-        assert load_hparams(path, overrides).warnings == []
+        [file], overrides = split_flags(arguments)
+        settings = Settings(runs.HPARAMS, file, overrides)
+        assert (
+            settings.text and settings.warnings + settings.idle_warnings() == []
+        )

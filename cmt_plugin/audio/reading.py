@@ -1,5 +1,6 @@
-"""The one place where audio files are decoded, downmixed and resampled."""
+"""Any audio file as one channel, at its own rate or at another."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,7 +10,9 @@ import numpy as np
 
 from cmt_plugin.audio.decoding.base import SAMPLE_RATES, AudioError
 from cmt_plugin.audio.decoding.opening import describe, open_decoder
-from cmt_plugin.data.downmix import Downmix
+from cmt_plugin.audio.decoding.sndfile import SndfileDecoder
+from cmt_plugin.data.downmix import CANCELLING, Downmix
+from cmt_plugin.data.plain_audio import Probe
 from cmt_plugin.data.resampling import Resampler
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import MAX_HOURS, MAX_SECONDS
@@ -107,8 +110,7 @@ class AudioFile:
             pass
         self.require_samples()
         if self.downmix.cancels:
-            cause = "its channels cancel when averaged; pick one with --channel"
-            raise AudioError(self.path, cause)
+            raise AudioError(self.path, CANCELLING)
         return tuple(self.decoder.warnings)
 
     def require_samples(self) -> None:
@@ -129,6 +131,35 @@ def check_channel(channel: int | None) -> None:
         raise InputError(
             f"--channel {channel}: give a whole number. The first channel is 1."
         )
+
+
+def probe(path: str, channel: int | None = None) -> Probe:
+    """Decodes a whole file, so that training meets no surprise in it.
+
+    Arguments
+    ---------
+    path : str
+        The file.
+    channel : int, optional
+        The channel to read, counted from 1. By default, all are averaged.
+
+    Returns
+    -------
+    probed : Probe
+    """
+    try:
+        with AudioFile(Path(path), channel) as file:
+            digest = hashlib.sha1(b"%d" % file.samplerate)
+            for block in file.blocks():
+                digest.update(block.data)
+            warnings = file.finish()
+    except AudioError as error:
+        return Probe(problem=error.cause)
+    is_plain = isinstance(file.decoder, SndfileDecoder) and not (
+        file.is_lossy or warnings or channel and file.decoder.channels > 1
+    )
+    duration = file.position / file.samplerate
+    return Probe(duration, digest.hexdigest(), is_plain, "", warnings)
 
 
 def measure_duration(path: Path) -> float:

@@ -150,15 +150,19 @@ def _thresholds(
     given: dict[str | None, float],
     classes: Sequence[str],
 ) -> dict[str, float]:
-    from cmt_plugin.evaluation import precision
+    from cmt_plugin.evaluation.precision import CURVES_FILE
+    from cmt_plugin.inference.thresholds import (
+        read_curves,
+        thresholds_for_precision,
+    )
     from cmt_plugin.messages import warn
 
     own = {label: score for label, score in given.items() if label}
     rest = [label for label in classes if label not in own]
     if options.target_precision is None:
         return own | (dict.fromkeys(rest, given[None]) if None in given else {})
-    curves = precision.read_curves(options.model / precision.CURVES_FILE)
-    chosen, notes = precision.thresholds_for_precision(
+    curves = read_curves(options.model / CURVES_FILE)
+    chosen, notes = thresholds_for_precision(
         curves, rest, options.target_precision
     )
     for note in notes:

@@ -1,8 +1,6 @@
-"""Train and score a detector with the DESED recipe."""
+"""Train and score a detector, on your own recordings or on DESED."""
 
 import argparse
-import runpy
-import sys
 
 from cmt_plugin.packaged import recipe_folder
 
@@ -24,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "settings",
         nargs=argparse.REMAINDER,
-        help="--KEY VALUE for any key of that file, and SpeechBrain's options",
+        help="--KEY VALUE for any key of that file, for your own files, such "
+        "as --strong_tsv, and for SpeechBrain's options",
     )
 
 
@@ -36,7 +35,7 @@ def with_hparams(words: list[str]) -> list[str]:
 
 
 def run(options: argparse.Namespace) -> None:
-    """Runs the packaged train.py as a script."""
-    sys.path.insert(0, str(recipe_folder()))
-    sys.argv[1:] = [options.hparams, *options.settings]
-    runpy.run_path(str(recipe_folder() / "train.py"), run_name="__main__")
+    """Prepares the data, and runs the recipe."""
+    from cmt_plugin.field.training import train
+
+    train([options.hparams, *options.settings])

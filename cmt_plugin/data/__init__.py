@@ -1,1 +1,1 @@
-"""From tables and audio files to batches; and soundscape mixing."""
+"""Manifests, and from them a checked corpus, its windows and its batches."""

@@ -1,4 +1,4 @@
-"""Choosing stretches of a long recording, to validate or to train on."""
+"""Cutting a long recording in time, to hold part of it out."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.events import Event
-from cmt_plugin.grid import FrameGrid
 
 
 def choose_cuts(
@@ -65,47 +64,6 @@ def cut(recording: Recording, cuts: Sequence[float]) -> list[Recording]:
     """Gives the stretches between sorted times, each with its own labels."""
     edges = [0.0, *cuts, recording.duration]
     return [_stretch(recording, *span) for span in zip(edges, edges[1:])]
-
-
-def marked_starts(recording: Recording, grid: FrameGrid) -> list[int]:
-    """Places windows over a recording's marks, since the rest teaches nothing.
-
-    Arguments
-    ---------
-    recording : Recording
-        One whose only labels are marks.
-    grid : FrameGrid
-        The frames and the window's length.
-
-    Returns
-    -------
-    starts : list of int
-        Each window's first frame. Marks that fit in one window share it.
-
-    Example
-    -------
-    >>> marks = [Event(50, 52, "owl"), Event(55, 56, "bat")]
-    >>> hour = Recording("a", "a.wav", 3600.0, marked=marks)
-    >>> marked_starts(hour, FrameGrid(16000, 400, 4, 10.0))
-    [480]
-    """
-    n_frames = grid.count_frames(grid.count_samples(recording.duration))
-    size = grid.window_frames
-    spans = sorted(grid.frames_of(e, n_frames) for e in recording.marked or ())
-    groups: list[list[int]] = []
-    for first, stop in spans:
-        if groups and stop <= max(groups[-1][0] + size, groups[-1][1]):
-            groups[-1][1] = max(groups[-1][1], stop)
-        else:
-            groups.append([first, stop])
-    starts: set[int] = set()
-    for first, stop in groups:
-        # Rounding a window's length outwards may add a frame at each end.
-        n_windows = max(math.ceil((stop - first - 2) / size), 1)
-        start = (first + stop - n_windows * size) // 2
-        starts.update(range(start, start + n_windows * size, size))
-    last = max(n_frames - size, 0)
-    return sorted({min(max(start, 0), last) for start in starts})
 
 
 def _stretch(recording: Recording, start: float, end: float) -> Recording:

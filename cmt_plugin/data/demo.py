@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import signal
-from scipy.io import wavfile
 
-from cmt_plugin.data.soundscape import SAMPLE_RATE
-from cmt_plugin.field.mixing.mixer import mix_corpus
+from cmt_plugin.data.mixed_corpus import write_soundscapes
+from cmt_plugin.data.soundscapes import (
+    SAMPLE_RATE,
+    Sound,
+    active_stretches,
+    dealt_into_folds,
+)
 
 _SIZES = {
     "strong": 200,
@@ -25,24 +28,29 @@ Synthesiser = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 def make_demo_corpus(folder: Path, scale: float = 1.0) -> None:
     """Writes the corpus, with ``scale`` times the usual number of clips."""
     sizes = {split: max(round(scale * n), 2) for split, n in _SIZES.items()}
-    with TemporaryDirectory() as soundbank:
-        write_soundbank(Path(soundbank))
-        mix_corpus(Path(soundbank), folder, sizes=sizes)
+    bank = demo_sounds()
+    sounds: list[Sound] = []
+    for label in _SYNTHESISERS:
+        names = sorted(name for name in bank if name.startswith(f"{label}/"))
+        sounds += (
+            Sound(name, label, fold, active_stretches(bank[name], SAMPLE_RATE))
+            for name, fold in dealt_into_folds(names, label)
+        )
+    write_soundscapes(folder, sounds, bank.__getitem__, sizes)
 
 
-def write_soundbank(folder: Path) -> None:
-    """Writes a folder of varied sounds for each class."""
-    rng = np.random.default_rng(0)
+def demo_sounds() -> dict[str, np.ndarray]:
+    """Varied sounds of each class, under names such as "beep/0.wav"."""
+    rng, bank = np.random.default_rng(0), {}
     for label, synthesise in _SYNTHESISERS.items():
-        (folder / label).mkdir(parents=True)
         for number in range(_SOUNDS_PER_CLASS):
             time = np.arange(0, rng.uniform(0.7, 3), 1 / SAMPLE_RATE)
-            fade = signal.windows.tukey(len(time), 0.04)
-            sound = synthesise(time, rng) * fade
-            samples = (0.5 * sound / np.abs(sound).max()).astype(np.float32)
-            wavfile.write(
-                folder / label / f"{number}.wav", SAMPLE_RATE, samples
+            sound = synthesise(time, rng) * signal.windows.tukey(
+                len(time), 0.04
             )
+            samples = (0.5 * sound / np.abs(sound).max()).astype(np.float32)
+            bank[f"{label}/{number}.wav"] = samples
+    return bank
 
 
 def _tone(hertz: np.ndarray, n_harmonics: int) -> np.ndarray:

@@ -7,6 +7,7 @@ _STEP = 61
 # Unrelated channels average to 1/N of their power. This is 6 dB less again.
 _CANCELLED_SHARE = 0.25
 _FEWEST_SAMPLED = 16
+CANCELLING = "its channels cancel when averaged; pick one with --channel"
 
 
 class Downmix:

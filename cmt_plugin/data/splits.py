@@ -13,10 +13,10 @@ from cmt_plugin.data.manifest import (
     Recording,
 )
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.field.corpus.listings import Repair
 
 # Beside a strong validation set, clip F1 on fewer clips only adds noise.
 _MIN_WEAK_PER_CLASS = 5
+LEAK = "a validation or test clip"
 
 
 class Overlaps:
@@ -40,18 +40,15 @@ class Overlaps:
         )
 
 
-def remove_leaks(corpus: Corpus, repairs: list[Repair]) -> None:
+def remove_leaks(corpus: Corpus) -> None:
     """Leaves out training clips whose audio is validated or tested on."""
     kept_apart = Overlaps(corpus.validation + corpus.splits["test"])
     for split in TRAINING_SPLITS:
-        recordings = corpus.splits[split]
-        repairs += (leak(split, r) for r in recordings if r in kept_apart)
-        corpus.splits[split] = [r for r in recordings if r not in kept_apart]
+        leaks = [r for r in corpus.splits[split] if r in kept_apart]
+        corpus.leave_out(split, leaks, LEAK)
 
 
-def remove_trained(
-    corpus: Corpus, history: ClipHistory, repairs: list[Repair]
-) -> list[str]:
+def remove_trained(corpus: Corpus, history: ClipHistory) -> list[str]:
     """Leaves out validation and test clips that the run has trained on.
 
     So are test clips on which the model is chosen, or an earlier one was.
@@ -59,11 +56,9 @@ def remove_trained(
     Arguments
     ---------
     corpus : Corpus
-        Its splits are changed in place.
+        Changed in place.
     history : ClipHistory
         What the run, and any model that it started from, has heard.
-    repairs : list of Repair
-        One is added for each clip that is left out.
 
     Returns
     -------
@@ -72,52 +67,35 @@ def remove_trained(
     """
     notes = []
     for split in *VALIDATION_SPLITS, "test":
-        recordings = corpus.splits[split]
-        seen = [r.id for r in recordings if history.has_trained_on(r)]
-        if not seen:
-            continue
-        if len(seen) == len(recordings):
-            raise InputError(
-                "This run, or the model that it started from, has trained on "
-                f"every {split} clip, so none can be scored as unseen: "
-                f"{first_few(seen)}. Give other recordings."
+        if seen := list(filter(history.has_trained_on, corpus.splits[split])):
+            names = first_few([r.id for r in seen])
+            if len(seen) == len(corpus.splits[split]):
+                raise InputError(
+                    "This run, or the model that it started from, has trained "
+                    f"on every {split} clip, so none can be scored as unseen: "
+                    f"{names}. Give other recordings."
+                )
+            corpus.leave_out(split, seen, "this run has trained on it")
+            notes.append(
+                f"Left out {len(seen)} {split} clips that this run has trained "
+                f"on: {names}."
             )
-        corpus.splits[split] = [
-            r for r in recordings if not history.has_trained_on(r)
-        ]
-        why = "left out: this run has trained on it"
-        repairs += (Repair(split, why, name) for name in seen)
-        notes.append(
-            f"Left out {len(seen)} {split} clips that this run has trained "
-            f"on: {first_few(seen)}."
-        )
-    chosen_on, unseen, seen = Overlaps(corpus.validation), [], []
-    for r in corpus.splits["test"]:
-        if r in chosen_on or history.has_held_out(r):
-            seen.append(r.id)
-        else:
-            unseen.append(r)
-    corpus.splits["test"] = unseen
-    repairs += (Repair("test", "left out: a validation clip", n) for n in seen)
-    if seen:
+    chosen_on, test = Overlaps(corpus.validation), corpus.splits["test"]
+    if seen := [r for r in test if r in chosen_on or history.has_held_out(r)]:
+        corpus.leave_out("test", seen, "a validation clip")
         notes.append(
             f"Left out {len(seen)} test clips that are validation clips too: "
-            f"{first_few(seen)}."
+            f"{first_few([r.id for r in seen])}."
         )
     return notes
-
-
-def leak(split: str, recording: Recording) -> Repair:
-    """The note for a clip that was in training by mistake."""
-    return Repair(split, "left out: a validation or test clip", recording.id)
 
 
 def hold_out_validation(
     corpus: Corpus,
     share: float,
     seed: int,
-    history: ClipHistory | None = None,
-    window_seconds: float = 10.0,
+    history: ClipHistory,
+    window_seconds: float,
 ) -> None:
     """Moves a seeded share of recordings to the empty validation splits.
 
@@ -131,12 +109,11 @@ def hold_out_validation(
         The share of the strong, and of the weak, recordings to move.
     seed : int
         Decides which.
-    history : ClipHistory, optional
+    history : ClipHistory
         A continued run holds out the audio that it held out before.
     window_seconds : float
         A recording is cut only between whole windows of this length.
     """
-    history = history or ClipHistory()
     if not 0 <= share < 1:
         raise InputError(f"valid_share must be from 0 to below 1, not {share}.")
     if not corpus.splits["valid"]:
@@ -159,16 +136,17 @@ def hold_out_validation(
         _move(corpus, "weak", "valid_weak", held)
     if not corpus.validation:
         cuts = {
-            r.wav: choose_cuts(r, share, window_seconds)
+            r.id: choose_cuts(r, share, window_seconds)
             for r in corpus.splits["strong"]
-            if not (r.marked or history.has_trained_on(r))
+            if not (r.marked or r.start or history.has_trained_on(r))
         }
         _hold_out_stretches(corpus, cuts)
     if not corpus.validation:
         raise InputError(
             "No labelled recording can be spared for validation, and none has "
             "two windows or more with events of the same classes. Give "
-            "--valid_tsv, or label more audio."
+            "validation labels, as --valid_tsv or valid.json, or label more "
+            "audio."
             + " The model has trained on the present ones."
             * bool(history.trained)
             + "".join(f"\n{warning}" for warning in corpus.warnings)
@@ -178,31 +156,32 @@ def hold_out_validation(
 def _spare(corpus: Corpus, split: str) -> list[Recording]:
     """One of each set of copies in a split, unless it is held out already."""
     taken = {r.digest for r in corpus.validation}
-    firsts: dict[str, Recording] = {}
-    for recording in corpus.splits[split]:
-        if recording.digest not in taken:
-            firsts.setdefault(recording.digest, recording)
+    firsts: dict[tuple, Recording] = {}
+    for r in corpus.splits[split]:
+        if r.digest not in taken:
+            firsts.setdefault((r.digest, r.start), r)
     return list(firsts.values())
 
 
 def _draw(
     recordings: list[Recording], share: float, seed: int, history: ClipHistory
 ) -> set[str]:
-    """The digests of a seeded share of the recordings not yet trained on."""
+    """The digests of a seeded share of the files not yet trained on."""
+    classes: dict[str, set[str]] = defaultdict(set)
     # Marks are no fair sample, and adding some must not change the draw.
-    recordings = [r for r in recordings if not r.marked]
-    wanted = max(round(share * len(recordings)), share > 0)
-    left = Counter(label for r in recordings for label in r.labels or ())
+    for r in (r for r in recordings if not r.marked):
+        classes[r.digest].update(r.labels or ())
+    trained = {r.digest for r in recordings if history.has_trained_on(r)}
+    wanted = min(max(round(share * len(classes)), share > 0), len(classes) - 1)
+    left = Counter(label for labels in classes.values() for label in labels)
     held: set[str] = set()
-    for recording in random.Random(seed).sample(recordings, len(recordings)):
-        labels = recording.labels or []
-        if len(held) == min(wanted, len(recordings) - 1):
-            break
-        if history.has_trained_on(recording):
+    for digest in random.Random(seed).sample(list(classes), len(classes)):
+        labels = classes[digest]
+        if len(held) == wanted or digest in trained:
             continue
         # The first must have something to score, and each class must stay.
         if (held or labels) and all(left[label] > 1 for label in labels):
-            held.add(recording.digest)
+            held.add(digest)
             left.subtract(labels)
     return held
 
@@ -214,7 +193,7 @@ def _hold_out_stretches(
     training: list[Recording] = []
     held = []
     for recording in corpus.splits["strong"]:
-        if times := cuts.get(recording.wav):
+        if times := cuts.get(recording.id):
             first, second, *rest = cut(recording, times)
             training += first, *rest
             held.append(second)
@@ -229,8 +208,8 @@ def _hold_out_stretches(
 def _move(corpus: Corpus, source: str, to: str, held: set[str]) -> None:
     """Copies of what moves stay behind, for ``remove_leaks`` to name."""
     moved = [r for r in _spare(corpus, source) if r.digest in held]
-    corpus.splits[to], files = moved, {r.wav for r in moved}
-    rest = [r for r in corpus.splits[source] if r.wav not in files]
+    corpus.splits[to], names = moved, {r.id for r in moved}
+    rest = [r for r in corpus.splits[source] if r.id not in names]
     corpus.splits[source] = rest
     corpus.listed[to] = len(moved)
     corpus.listed[source] -= len(moved)

@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,8 @@ import torch
 from speechbrain.dataio.dataset import DynamicItemDataset
 from torch import Tensor
 
-from cmt_plugin.audio.reading import AudioReader
-from cmt_plugin.data.cutting import marked_starts
 from cmt_plugin.data.manifest import Recording
+from cmt_plugin.data.plain_audio import read_span
 from cmt_plugin.events import Event
 from cmt_plugin.grid import FrameGrid
 
@@ -37,6 +36,11 @@ class Window(NamedTuple):
     recording: Recording
     first_frame: int
     spans: list[tuple[int, int, str, float]]
+
+    def span(self, grid: FrameGrid) -> tuple[int, int]:
+        """Its first sample and its end, within the recording."""
+        n_samples = grid.count_samples(self.recording.duration)
+        return grid.window_span(self.first_frame, n_samples)
 
 
 def training_windows(
@@ -70,6 +74,47 @@ def training_windows(
                 starts.pop()
         windows += _cut(recording, starts, grid)
     return windows
+
+
+def marked_starts(recording: Recording, grid: FrameGrid) -> list[int]:
+    """Places windows over a recording's marks, since the rest teaches nothing.
+
+    Arguments
+    ---------
+    recording : Recording
+        One whose only labels are marks.
+    grid : FrameGrid
+        The frames and the window's length.
+
+    Returns
+    -------
+    starts : list of int
+        Each window's first frame. Marks that fit in one window share it.
+
+    Example
+    -------
+    >>> marks = [Event(50, 52, "owl"), Event(55, 56, "bat")]
+    >>> hour = Recording("a", "a.wav", 3600.0, marked=marks)
+    >>> marked_starts(hour, FrameGrid(16000, 400, 4, 10.0))
+    [480]
+    """
+    n_frames = grid.count_frames(grid.count_samples(recording.duration))
+    size = grid.window_frames
+    spans = sorted(grid.frames_of(e, n_frames) for e in recording.marked or ())
+    groups: list[list[int]] = []
+    for first, stop in spans:
+        if groups and stop <= max(groups[-1][0] + size, groups[-1][1]):
+            groups[-1][1] = max(groups[-1][1], stop)
+        else:
+            groups.append([first, stop])
+    starts: set[int] = set()
+    for first, stop in groups:
+        # Rounding a window's length outwards may add a frame at each end.
+        n_windows = max(math.ceil((stop - first - 2) / size), 1)
+        start = (first + stop - n_windows * size) // 2
+        starts.update(range(start, start + n_windows * size, size))
+    last = max(n_frames - size, 0)
+    return sorted({min(max(start, 0), last) for start in starts})
 
 
 def scoring_windows(
@@ -122,8 +167,8 @@ def _in_drawing_order(recording: Recording) -> Iterator[Event]:
 
 def read_window(
     window: Window, grid: FrameGrid, copy: str | None = None
-) -> tuple[Tensor, int]:
-    """Reads a window's audio.
+) -> Tensor:
+    """Reads a window's audio, padded with zeros to the whole length.
 
     Arguments
     ---------
@@ -137,22 +182,17 @@ def read_window(
     Returns
     -------
     samples : torch.Tensor
-        Padded with zeros to a whole window.
-    n_samples : int
-        How many of them are not padding.
     """
-    recording = window.recording
-    total = grid.count_samples(recording.duration)
-    skipped = round(recording.start * grid.sample_rate)
-    start, stop = grid.window_span(window.first_frame, total)
-    with AudioReader(Path(copy or recording.wav), grid.sample_rate) as reader:
-        samples = reader.read(skipped + start, skipped + stop)
+    recording, rate = window.recording, grid.sample_rate
+    start, stop = (n + round(recording.start * rate) for n in window.span(grid))
+    samples = read_span(copy or recording.wav, rate, start, stop)
     padding = grid.window_samples - len(samples)
-    padded = np.pad(samples, (0, padding)) if padding else samples
-    return torch.from_numpy(padded), len(samples)
+    return torch.from_numpy(
+        np.pad(samples, (0, padding)) if padding else samples
+    )
 
 
-class WindowLoader:
+class WindowReader:
     """Reads a window's audio, padded, and draws its targets.
 
     Arguments
@@ -174,15 +214,14 @@ class WindowLoader:
         self.grid, self.copies = grid, copies or {}
         self.column = {name: column for column, name in enumerate(classes)}
 
-    def audio(self, window: Window) -> tuple[Tensor, int]:
-        """The samples, and how many of them are not padding."""
+    def audio(self, window: Window) -> Tensor:
+        """The window's samples, padded."""
         copy = self.copies.get(window.recording.wav)
         return read_window(window, self.grid, copy)
 
     def count_samples(self, window: Window) -> int:
         """How many of the window's samples are not padding."""
-        total = self.grid.count_samples(window.recording.duration)
-        start, stop = self.grid.window_span(window.first_frame, total)
+        start, stop = window.span(self.grid)
         return stop - start
 
     def targets(self, window: Window) -> tuple[Tensor, Tensor]:
@@ -202,51 +241,28 @@ class WindowLoader:
         return torch.from_numpy(frame), torch.from_numpy(clip)
 
 
-def window_dataset(
-    windows: Sequence[Window],
-    grid: FrameGrid,
-    classes: Sequence[str],
-    encoded: Callable[[Window], Tensor] | None = None,
-    with_audio: bool = True,
-    copies: Mapping[str, str] | None = None,
-) -> DynamicItemDataset:
-    """A dataset whose ``position`` item is the index into ``windows``.
+class WindowDataset(DynamicItemDataset):
+    """Has the items ``window``, its ``position``, and ``is_strong``.
 
     Arguments
     ---------
     windows : sequence of Window
-        The items.
-    grid : FrameGrid
-        The rate and the window's length.
-    classes : sequence of str
-        The order of the targets' columns.
-    encoded : callable, optional
-        Reads a window's stored encoder output, for the item ``encoder``.
-    with_audio : bool
-        Whether there is an item ``sig``.
-    copies : mapping, optional
-        For some recordings' files, another that is quicker to read.
-
-    Returns
-    -------
-    dataset : DynamicItemDataset
+        One for each position.
     """
-    loader = WindowLoader(grid, classes, copies)
-    dataset = DynamicItemDataset(
-        {
-            str(position): {"position": position, "window": window}
+
+    def __init__(self, windows: Sequence[Window]) -> None:
+        self.windows = windows
+        items = {
+            str(position): {
+                "window": window,
+                "position": position,
+                "is_strong": window.recording.events is not None,
+            }
             for position, window in enumerate(windows)
         }
-    )
-    items: list[tuple[Callable, list[str]]] = [
-        (loader.targets, ["frame_targets", "clip_targets"]),
-        (loader.audio, ["sig", "n_samples"])
-        if with_audio
-        else (loader.count_samples, ["n_samples"]),
-    ]
-    if encoded:
-        items.append((encoded, ["encoder"]))
-    for function, names in items:
-        dataset.add_dynamic_item(function, ["window"], names)
-    dataset.set_output_keys(["position", *(n for _, ns in items for n in ns)])
-    return dataset
+        super().__init__(items)
+
+    def owners(self) -> list[int]:
+        """For each of ``scoring_windows``, the number of its recording."""
+        firsts = accumulate(window.first_frame == 0 for window in self.windows)
+        return [count - 1 for count in firsts]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.settings import Criteria
-from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.scores import THRESHOLD
 
 with warnings.catch_warnings():

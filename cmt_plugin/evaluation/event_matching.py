@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from cmt_plugin.evaluation.counts import Counts
+from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.settings import Collars, Criteria
-from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.scores import THRESHOLD, true_runs
 
 _DECIMALS = 6

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cmt_plugin.evaluation.counts import Counts
+from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.report import note_on
 from cmt_plugin.evaluation.scorer import SECONDS_PER_HOUR, Metric, Scorer
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
-from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
 from cmt_plugin.scores import THRESHOLD, Scores, true_runs
 

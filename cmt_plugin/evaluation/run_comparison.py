@@ -8,18 +8,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from cmt_plugin.data.manifest import (
-    CODE_SETTING,
-    DIGEST_SETTING,
-    OPTIONS_SETTING,
-    SETTINGS_FILE,
-    SPLITS,
-)
-from cmt_plugin.data.notes import UNCHECKED
+from cmt_plugin.data.manifest import SPLITS
+from cmt_plugin.data.report import UNCHECKED
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import HEADLINES, TITLES, decimals, paragraphs
 from cmt_plugin.files import digest_of, read_json
+from cmt_plugin.run_record import CODE_SETTING, OPTIONS_SETTING, SETTINGS_FILE
 from cmt_plugin.text import format_table
 
 TRAINING_DATA, TEST_DATA = "training data", "test data"
@@ -195,14 +190,15 @@ class Comparison:
 
 def _settings(folder: Path, corpus: str) -> dict[str, Any]:
     settings = read_json(folder / SETTINGS_FILE)
-    # With a held-out validation set, this follows from the seed.
-    settings.pop(DIGEST_SETTING, None)
     for marker in CODE_SETTING, OPTIONS_SETTING:
         settings.pop(marker, None)
     # This loader builds nothing, and reads every value as text.
     text = (folder / "hyperparams.yaml").read_bytes()
     written = yaml.load(text, yaml.BaseLoader)
     settings |= {name: written.get(name) for name in _UNBOUND}
+    # Unless it was given, this is a reference to the schedule's length.
+    if not isinstance(settings["number_of_epochs"], str):
+        settings["number_of_epochs"] = str(settings["schedule_epochs"])
     # A model to start from is known by its weights, or else by its path.
     for name in "init_from", "encoder_source":
         path = written.get(name)

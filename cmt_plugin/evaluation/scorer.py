@@ -8,6 +8,7 @@ import numpy as np
 
 from cmt_plugin.evaluation.counts import Counts, psds
 from cmt_plugin.evaluation.event_matching import by_collar, by_overlap
+from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.precision import PrecisionCurve
 from cmt_plugin.evaluation.segments import Segments
 from cmt_plugin.evaluation.settings import (
@@ -16,7 +17,6 @@ from cmt_plugin.evaluation.settings import (
     Criteria,
     ScoringSettings,
 )
-from cmt_plugin.evaluation.timeline import Timeline
 
 SECONDS_PER_HOUR = 3600
 ByClass = Iterable[tuple[str, Counts]]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from cmt_plugin.evaluation.counts import Counts
-from cmt_plugin.evaluation.timeline import Timeline
+from cmt_plugin.evaluation.joined_clips import Timeline
 
 _ROUNDING_SECONDS = 5e-7
 

@@ -9,11 +9,11 @@ from tqdm import tqdm
 
 from cmt_plugin.evaluation.counts import Counts
 from cmt_plugin.evaluation.event_matching import by_overlap
+from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.evaluation.scorer import Scorer
 from cmt_plugin.evaluation.settings import INTERSECTION
 from cmt_plugin.evaluation.stitching import RawScores
-from cmt_plugin.evaluation.timeline import Timeline
 from cmt_plugin.events import Event
 from cmt_plugin.scores import THRESHOLD
 

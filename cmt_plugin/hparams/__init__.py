@@ -1,1 +1,1 @@
-"""From YAML files and flags to built objects, and their descriptions."""
+"""From cmt.yaml, a preset, a user's file and flags to one YAML text."""

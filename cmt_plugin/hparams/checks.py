@@ -1,60 +1,33 @@
 """What each of the recipe's settings may be."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
-
-
-class Rule(NamedTuple):
-    """What some settings must be.
-
-    Arguments
-    ---------
-    wanted : str
-        The kind of value, as an error message words it.
-    holds : callable
-        Whether a value is of that kind.
-    names : str
-        The settings that it applies to, separated by spaces.
-    refuses : str
-        When another value is an error, and not a warning: "always", "never", or
-        "flags" where a file's odd value may still run.
-    """
-
-    wanted: str
-    holds: Callable[[Any], bool]
-    names: str
-    refuses: str
-
-
-def _is_whole(value: Any, least: int = 0) -> bool:
-    return type(value) is int and value >= least
+from typing import Any
 
 
 def _is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and value >= 0
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return is_number and value >= 0
 
 
-def _are_whole(values: Any, least: int) -> bool:
-    is_list = isinstance(values, list | tuple) and len(values) > 0
-    return is_list and all(_is_whole(value, least) for value in values)
+def _is_whole(value: Any, least: int = 0) -> bool:
+    return _is_amount(value) and isinstance(value, int) and value >= least
 
 
-def _are_shares(values: Any) -> bool:
-    values = values if isinstance(values, list | tuple) else [values]
-    return all(_is_amount(value) and value <= 1 for value in values)
+def _each(values: Any) -> list:
+    return list(values) if isinstance(values, list | tuple) else [values]
 
 
-_RULES = [
-    Rule(
+# What is wanted, whether a value is that, and the settings that it applies to.
+Rule = tuple[str, Callable[[Any], bool], str]
+NEEDED: list[Rule] = [
+    (
         "True or False",
         lambda value: isinstance(value, bool),
-        """strong_real demo prepare_only cache_audio keep_unlabeled fuse_cnn
-        cache_encoder clip_loss_on_strong tune_postprocessing
-        keep_freed_memory cache_audio_on_gpu
-        tensorboard he_init scale_bands mask_strong_only""",
-        "flags",
+        """strong_real prepare_only cache_audio cache_audio_on_gpu he_init
+        keep_unlabeled fuse_cnn cache_encoder clip_loss_on_strong tensorboard
+        tune_postprocessing keep_freed_memory scale_bands mask_strong_only""",
     ),
-    Rule(
+    (
         "a number from 0 up",
         _is_amount,
         """valid_share demo_size window_seconds dropout mixup filter_augment
@@ -62,82 +35,73 @@ _RULES = [
         consistency_weight final_lr consistency_ramp schedule_epochs
         encoder_lr encoder_lr_decay encoder_dropout f_min noise_quantile
         rare_class_share weak_loss_weight""",
-        "flags",
     ),
-    Rule(
-        "a number",
-        lambda value: type(value) in (int, float),
-        """valid_share demo_size window_seconds dropout mixup filter_augment
-        ema_decay ensemble_decay lr lr_ramp consistency_weight final_lr
-        consistency_ramp schedule_epochs encoder_lr encoder_lr_decay
-        encoder_dropout""",
-        "always",
-    ),
-    Rule(
+    (
         "whole numbers",
         _is_whole,
         "seed time_shift time_mask min_steps_per_epoch number_of_epochs",
-        "flags",
     ),
-    Rule(
+    (
         "a whole number above 0",
         lambda value: _is_whole(value, 1),
-        "sample_rate hop_length eval_batch_size embedding_size",
-        "always",
+        """sample_rate hop_length eval_batch_size embedding_size n_fft n_mels
+        rnn_size rnn_layers""",
     ),
-    # A file may hand these, and the lists below, to parts of the user's own.
-    Rule(
-        "a whole number above 0",
-        lambda value: _is_whole(value, 1),
-        "n_fft n_mels rnn_size rnn_layers",
-        "flags",
-    ),
-    Rule(
+    (
         "a whole number above 0, or null",
         lambda value: value is None or _is_whole(value, 1),
-        "encoder_layers channel max_unlabeled",
-        "always",
+        "encoder_layers max_unlabeled",
     ),
-    Rule(
-        "a list of whole numbers above 0, one for each block, such as [2,2,1]",
-        lambda values: _are_whole(values, 1),
-        "channels time_pooling frequency_pooling",
-        "flags",
+    (
+        "a whole number, or null",
+        lambda v: v is None or _is_whole(v),
+        "num_workers",
     ),
-    Rule(
+    (
         "whole numbers: one, or a list with one for each class",
-        lambda value: _is_whole(value) or _are_whole(value, 0),
+        lambda values: all(map(_is_whole, _each(values))),
         "median_frames pseudo_label_median_frames",
-        "flags",
     ),
-    Rule(
+    (
         "shares from 0 to 1: one, or a list with one for each class, or null",
-        lambda value: value is None or _are_shares(value),
+        lambda v: v is None or all(_is_amount(x) and x <= 1 for x in _each(v)),
         "unlabeled_frequencies",
-        "always",
     ),
-    Rule(
+    (
+        "the numbers of strong, weak and unlabelled clips, such as [12,12,24]",
+        lambda v: len(_each(v)) == 3 and all(map(_is_whole, v)),
+        "batch_sizes",
+    ),
+]
+# A user's file may hand these to a network of its own, which takes others.
+NEEDED_BY_THE_CRNN: list[Rule] = [
+    (
+        "a list of whole numbers above 0, one for each block, such as [2,2,1]",
+        lambda v: (
+            isinstance(v, list | tuple) and all(_is_whole(n, 1) for n in v)
+        ),
+        "channels time_pooling frequency_pooling",
+    ),
+]
+USUAL: list[Rule] = [
+    (
         "a share from 0 to 1",
-        lambda value: not _is_amount(value) or value <= 1,
+        lambda value: value <= 1,
         """mixup filter_augment ensemble_decay lr_ramp final_lr
         consistency_ramp encoder_lr_decay rare_class_share""",
-        "never",
     ),
-    Rule(
-        "a learning rate, above 0 and below 1",
-        lambda value: not _is_amount(value) or 0 < value < 1,
-        "lr",
-        "never",
-    ),
+    ("a learning rate, above 0 and below 1", lambda lr: 0 < lr < 1, "lr"),
 ]
 
 
-def broken_rules(name: str, value: Any) -> Iterator[Rule]:
-    """The rules that a setting's value breaks.
+def complaints(rules: list[Rule], name: str, settings: Any) -> Iterator[str]:
+    """Words each of some rules that a setting breaks.
 
     Example
     -------
-    >>> [rule.wanted for rule in broken_rules("mixup", 50)]
-    ['a share from 0 to 1']
+    >>> list(complaints(USUAL, "mixup", {"mixup": 50}))
+    ['mixup takes a share from 0 to 1, not 50.']
     """
-    return (r for r in _RULES if name in r.names.split() and not r.holds(value))
+    for wanted, holds, names in rules:
+        if name in names.split() and not holds(settings[name]):
+            yield f"{name} takes {wanted}, not {settings[name]}."

@@ -1,8 +1,14 @@
-"""Laying a user's file, and flags, over the recipe's own YAML."""
+"""YAML files as documents that can be laid over one another, still unbuilt.
+
+HyperPyYAML's own overrides keep the old class of a ``!new:``.
+"""
 
 import io
+import json
+import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -11,6 +17,11 @@ from ruamel.yaml.comments import CommentedMap
 from cmt_plugin.errors import InputError
 
 _REFERENCE = re.compile(r"<([^>.\[]+)")
+
+
+def read(path: Path) -> CommentedMap:
+    """Parses a file."""
+    return parse(path.read_bytes(), path)
 
 
 def parse(text: str | bytes, source: object) -> CommentedMap:
@@ -25,7 +36,7 @@ def parse(text: str | bytes, source: object) -> CommentedMap:
 
 
 def lay_over(
-    document: CommentedMap, layer: Mapping[str, Any], merge_tagged: bool
+    document: CommentedMap, layer: Mapping[str, Any], merge_tagged: bool = False
 ) -> None:
     """Sets a document's keys from a layer.
 
@@ -53,23 +64,42 @@ def lay_over(
     """
     for key, value in layer.items():
         old = document.get(key)
-        alike = ("", _tag(old)) if merge_tagged else ("",)
+        alike = ("", tag(old)) if merge_tagged else ("",)
         both = isinstance(old, Mapping) and isinstance(value, Mapping)
-        if both and _tag(value) in alike:
+        if both and tag(value) in alike:
             lay_over(old, value, merge_tagged)
         else:
             document[key] = value
 
 
-def are_alike(one: Any, other: Any) -> bool:
+def differences(copy: Mapping[str, Any], original: Mapping[str, Any]) -> dict:
+    """The layer that makes an edited copy of a document from the original.
+
+    Example
+    -------
+    >>> original = parse("a: 1\\nb: !new:B {x: 1, y: 2}", "")
+    >>> differences(parse("a: 1\\nb: !new:B {x: 1, y: 3}", ""), original)
+    {'b': {'y': 3}}
+    """
+    layer = {}
+    for key, new in copy.items():
+        old = original.get(key, ...)
+        if not _are_alike(new, old):
+            both = isinstance(old, Mapping) and isinstance(new, Mapping)
+            is_edit = both and tag(new) == tag(old) and old.keys() <= new.keys()
+            layer[key] = differences(new, old) if is_edit else new
+    return layer
+
+
+def _are_alike(one: Any, other: Any) -> bool:
     """Whether two parsed values have the same tags and content."""
-    if _tag(one) != _tag(other):
+    if tag(one) != tag(other):
         return False
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         same_keys = set(one) == set(other)
-        return same_keys and all(are_alike(one[k], other[k]) for k in one)
+        return same_keys and all(_are_alike(one[k], other[k]) for k in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(are_alike, one, other))
+        return len(one) == len(other) and all(map(_are_alike, one, other))
     return getattr(one, "value", one) == getattr(other, "value", other)
 
 
@@ -78,11 +108,15 @@ def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
 
     Given the keys' built values, it passes over what a ``choose`` rejected.
     """
-    if _tag(value) in ("!ref", "!copy"):
+    if tag(value) in ("!ref", "!copy"):
         return set(_REFERENCE.findall(str(value.value)))
-    if built and ".choose" in _tag(value) and isinstance(value, list):
-        [selector, table], keys = value, references(value[0])
-        if _tag(selector) == "!ref" and isinstance(table, Mapping) and keys:
+    if (
+        built is not None
+        and ".choose" in tag(value)
+        and isinstance(value, list)
+    ):
+        (selector, table, *_), keys = value, references(value[0])
+        if tag(selector) == "!ref" and isinstance(table, Mapping) and keys:
             choice = built.get(keys.pop())
             value = [selector, [v for k, v in table.items() if k == choice]]
     if isinstance(value, Mapping):
@@ -111,12 +145,43 @@ def put_in_order(document: CommentedMap, first: Iterable[str]) -> None:
         place(key, ())
 
 
-def dump(document: CommentedMap) -> str:
+def needed_for(
+    names: Iterable[str], document: Mapping[str, Any]
+) -> CommentedMap:
+    """Some keys, each after all those that it refers to."""
+    needed, pending = CommentedMap(), list(names)
+    while pending:
+        if (key := pending.pop()) in document and key not in needed:
+            needed[key] = document[key]
+            pending += references(document[key])
+    put_in_order(needed, ())
+    return needed
+
+
+def as_text(text: str) -> Any:
+    """Users' text as a value: "<a>" is no reference, and "(a)" no tuple."""
+    if text.isprintable() and not re.search(r"<|^\(", text):
+        return text
+    quoted = json.dumps(json.dumps(text))
+    return parse(f"text: !apply:json.loads [{quoted}]", text)["text"]
+
+
+def as_paths(value: Any) -> Any:
+    """``as_text`` for a path or a list of them, with "~" expanded."""
+    if isinstance(value, list) and not tag(value):
+        return [as_paths(item) for item in value]
+    if value is None or tag(value):
+        return value
+    return as_text(os.path.expanduser(str(value)))
+
+
+def dump(document: Mapping[str, Any]) -> str:
     """The document's text."""
     stream = io.StringIO()
     YAML().dump(document, stream)
     return stream.getvalue()
 
 
-def _tag(value: Any) -> str:
+def tag(value: Any) -> str:
+    """Such as "!new:torch.nn.Linear"; empty for a value without one."""
     return getattr(getattr(value, "tag", None), "value", None) or ""

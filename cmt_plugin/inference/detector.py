@@ -24,9 +24,9 @@ from cmt_plugin.inference.sample_blocks import (
 )
 from cmt_plugin.inference.scanning import BATCH_SIZE, Scanner
 from cmt_plugin.inference.stream import EventStream
-from cmt_plugin.model.folder import CODE_FOLDER, whole_model
+from cmt_plugin.model.migrations import whole_model
 from cmt_plugin.model.model import SoundEventModel
-from cmt_plugin.model.own_code import importing_from
+from cmt_plugin.model.own_code import CODE_FOLDER, importing_from
 from cmt_plugin.scores import (
     THRESHOLD,
     Scores,

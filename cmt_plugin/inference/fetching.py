@@ -11,12 +11,8 @@ from speechbrain.utils.fetching import FetchFrom, FetchSource, fetch
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import keep_aside
-from cmt_plugin.model.folder import (
-    CODE_FOLDER,
-    WEIGHTS,
-    check_format,
-    require_files,
-)
+from cmt_plugin.model.folder import WEIGHTS, check_format, require_files
+from cmt_plugin.model.own_code import CODE_FOLDER
 
 _URL = re.compile(r"https?://.+")
 # A slip in "run/model" must not fetch, and run, a stranger's model.

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmt_plugin.evaluation.boxes import RunningBoxes, step_slope
+from cmt_plugin.evaluation.boxes import step_slope
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.inference.running_boxes import RunningBoxes
 from cmt_plugin.scores import Scores
 
 

@@ -1,13 +1,18 @@
 """What a YAML file built, as data that can be compared and written again."""
 
+import copy
 import inspect
 import json
 import pydoc
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,61 @@ class Reference:
     """A ``!ref`` to a key of the file that is being written."""
 
     key: str
+
+
+def describe(
+    resolved: str, built: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Each key's description, without importing or building anything.
+
+    Arguments
+    ---------
+    resolved : str
+        HyperPyYAML after ``resolve_references``.
+    built : mapping, optional
+        The keys' values. One that is plain stands for what computed it.
+
+    Returns
+    -------
+    descriptions : dict
+
+    Example
+    -------
+    >>> describe("drop: !new:torch.nn.Dropout [0.1]")["drop"].args
+    [0.1]
+    """
+    parser = YAML(typ="safe", pure=True)
+    root, known = parser.compose(resolved), {}
+    for key, node in root.value:
+        if is_plain(value := (built or {}).get(key.value, ...)):
+            known[node] = copy.deepcopy(value)
+
+    def described(node: Node) -> Any:
+        """The same description for each use of a shared object."""
+        if node not in known:
+            known[node] = _describe_node(node, described, parser.constructor)
+        return known[node]
+
+    return {key.value: described(node) for key, node in root.value}
+
+
+def _describe_node(
+    node: Any, described: Callable[[Node], Any], scalars: SafeConstructor
+) -> Any:
+    content: Any
+    if isinstance(node, MappingNode):
+        content = {described(k): described(v) for k, v in node.value}
+    elif not isinstance(node, ScalarNode):
+        content = list(map(described, node.value))
+    elif re.fullmatch(r"\(.*\)", node.value):
+        return tuple(yaml.safe_load(f"[{node.value[1:-1]}]"))
+    else:
+        content = []
+    if tagged := re.fullmatch(r"!(\w+):(.*)", str(node.tag)):
+        if isinstance(content, dict):
+            return Part(tagged[1], tagged[2], [], content)
+        return Part(tagged[1], tagged[2], content)
+    return scalars.construct_object(node) if node.id == "scalar" else content
 
 
 def as_text(value: Any) -> Part:

@@ -1,11 +1,9 @@
 """A model with what it takes to build it again."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from torch import nn
 
 import cmt_plugin
 from cmt_plugin.encoders.framed import POSITION_CODE
@@ -42,16 +40,12 @@ class ExportableModel:
         is_factory = isinstance(description, Part) and description.tag == "name"
         if not is_factory or description.args:
             raise InputError("build_model must be a !name: with keywords.")
-        return cls.of(factory(classes=classes), description)
-
-    @classmethod
-    def of(cls, model: SoundEventModel, description: Part) -> "ExportableModel":
-        """Adds to a description what was decided when the model was built."""
+        model = factory(classes=classes)
         description = description.given(magnitudes=model.front_ends.magnitudes)
         encoder: Any = getattr(encoder_of(model), "encoder", None)
         if hasattr(encoder, "architecture"):
             # Its source is no longer needed: the weights go with the model.
-            offline = Part("new", import_path(type(encoder)))
+            offline = Part("new", _import_path(type(encoder)))
             description = description.given(
                 encoder=offline.given(**encoder.architecture)
             )
@@ -67,20 +61,20 @@ class ExportableModel:
         return hashlib.sha1(text.encode()).hexdigest()[:16]
 
 
-def weights_digest(module: Any) -> str:
-    """A hash of a module's state."""
+def weights_digest(weights: Any) -> str:
+    """A hash of a module's state, or of a state dict."""
     digest = hashlib.sha1()
-    for name, weight in module.state_dict().items():
+    state = weights if isinstance(weights, Mapping) else weights.state_dict()
+    for name, weight in state.items():
         # That follows from the rest, with rounding that varies by machine.
         if not name.endswith(POSITION_CODE):
             digest.update(weight.float().cpu().numpy().tobytes())
     return digest.hexdigest()
 
 
-def import_path(factory: Any) -> str:
+def _import_path(kind: type) -> str:
     """Names a class, by its public name if any, since that outlives a move."""
-    name = factory.__qualname__
-    for package in cmt_plugin, nn:
-        if getattr(package, name, None) is factory:
-            return f"{package.__name__}.{name}"
-    return f"{factory.__module__}.{name}"
+    is_public = getattr(cmt_plugin, kind.__qualname__, None) is kind
+    return (
+        f"{'cmt_plugin' if is_public else kind.__module__}.{kind.__qualname__}"
+    )

@@ -1,4 +1,4 @@
-"""The model folder: writing format 2, and reading formats 1 and 2."""
+"""The model folder: writing it, checking it, and reading it."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,24 +8,27 @@ from typing import Any
 
 import torch
 import yaml
+from hyperpyyaml import load_hyperpyyaml, resolve_references
 from torch import nn
 
 from cmt_plugin.data.history import HEARD_FILE
-from cmt_plugin.errors import InputError
+from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.files import atomic_folder, write_json
-from cmt_plugin.grid import FrameGrid
-from cmt_plugin.hparams.building import Hyperparameters, build
-from cmt_plugin.model.description import Part, Reference, as_text, as_yaml
+from cmt_plugin.model.description import (
+    Part,
+    Reference,
+    as_text,
+    as_yaml,
+    describe,
+)
 from cmt_plugin.model.exportable import ExportableModel
-from cmt_plugin.model.front_ends import FEATURES, FrontEnds
+from cmt_plugin.model.migrations import model_keywords, whole_model
 from cmt_plugin.model.model import SoundEventModel
-from cmt_plugin.model.own_code import importing_from
+from cmt_plugin.model.own_code import CODE_FOLDER, importing_from
 from cmt_plugin.model.weights import load_weights
-from cmt_plugin.released import describe_objects
 
 FORMAT_VERSION = 2
-CODE_FOLDER = "code"
 _DESCRIPTION, WEIGHTS = "hyperparams.yaml", "model.ckpt"
 _LOADING = """\
 modules:
@@ -40,7 +43,7 @@ pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer
 
 def save_model(
     folder: Path,
-    described: ExportableModel,
+    exportable: ExportableModel,
     network: nn.Module,
     filters: Sequence[ClassFilter],
     lowest_hertz: Mapping[str, float] | None = None,
@@ -52,7 +55,7 @@ def save_model(
     ---------
     folder : pathlib.Path
         Replaced at once. Other files in it are kept.
-    described : ExportableModel
+    exportable : ExportableModel
         The model.
     network : torch.nn.Module
         The student or the teacher, whose weights the model's network gets.
@@ -63,11 +66,11 @@ def save_model(
     heard : mapping, optional
         What ``ClipHistory.for_model`` gives.
     """
-    model, factory = described.model, described.description
+    model, factory = exportable.model, exportable.description
     shared = {name: Reference(name) for name in ("classes", "grid")}
     content = {
         "format_version": FORMAT_VERSION,
-        "code": sorted(described.sources),
+        "code": sorted(exportable.sources),
         "classes": as_text(model.classes),
         "grid": Part("new", "cmt_plugin.FrameGrid", [], asdict(model.grid)),
         "model": replace(factory, tag="apply").given(**shared),
@@ -84,7 +87,7 @@ def save_model(
         (scratch / _DESCRIPTION).write_text(text, "utf-8")
         if heard is not None:
             write_json(scratch / HEARD_FILE, heard)
-        for name, source in described.sources.items():
+        for name, source in exportable.sources.items():
             path = scratch / CODE_FOLDER / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source)
@@ -98,54 +101,13 @@ def save_model(
             ) from error
 
 
-def write_model_folder(
-    folder: Path,
-    network: nn.Module,
-    build_network: Any,
-    classes: Sequence[str],
-    grid: FrameGrid,
-    features: nn.Module,
-    filters: Sequence[ClassFilter],
-) -> None:
-    """``save_model`` for scripts that hold a network, and not a model.
-
-    Arguments
-    ---------
-    folder : pathlib.Path
-        The model folder to write.
-    network : torch.nn.Module
-        The trained network.
-    build_network : callable
-        The factory that built it.
-    classes : sequence of str
-        The names of the network's outputs.
-    grid : FrameGrid
-        Its time axis.
-    features : torch.nn.Module
-        Its front end.
-    filters : sequence of ClassFilter
-        Each class's post-processing.
-    """
-    front_ends = FrontEnds(grid, {FEATURES: features})
-    model = SoundEventModel(classes, front_ends, network)
-    description = describe_objects(features, build_network)
-    save_model(folder, ExportableModel.of(model, description), network, filters)
-
-
 def load_model(folder: Path) -> SoundEventModel:
     """A local folder's model, with its weights, on the CPU."""
-    hparams = _build(folder)
+    text, code = _description(folder)
+    with importing_from(folder / CODE_FOLDER, code), blamed_on(str(folder)):
+        hparams = load_hyperpyyaml(text)
     load_weights(hparams["model"], str(folder / WEIGHTS))
     return whole_model(hparams).eval()
-
-
-def whole_model(hparams: Mapping[str, Any]) -> SoundEventModel:
-    """A built folder's model. Format 1 holds its features and network apart."""
-    if isinstance(hparams["model"], SoundEventModel):
-        return hparams["model"]
-    parts = {FEATURES: hparams["features"]}
-    front_ends = FrontEnds(hparams["grid"], parts, magnitudes=[FEATURES])
-    return SoundEventModel(hparams["classes"], front_ends, hparams["model"])
 
 
 def inherited_settings(folder: Path) -> dict[str, Any]:
@@ -153,20 +115,16 @@ def inherited_settings(folder: Path) -> dict[str, Any]:
 
     The folder's own modules become importable.
     """
-    parts = _build(folder).descriptions
-    if parts.get("code"):
+    text, code = _description(folder)
+    if code:
         sys.path.insert(0, str((folder / CODE_FOLDER).resolve()))
-    if parts["format_version"] == 1:
-        network = replace(parts["model"], tag="name")
-        del network.keywords["n_classes"]
-        keywords = {"features": parts["features"], "build_network": network}
-    else:
-        keywords = parts["model"].keywords
+    with blamed_on(str(folder)):
+        parts = describe(resolve_references(text).read())
+        keywords = model_keywords(parts)
     names = "features build_network fuse_cnn embedding_size".split()
     settings = {name: keywords[name] for name in names if name in keywords}
-    encoder = keywords.get("encoder")
-    if encoder is not None:
-        settings["chosen_encoder"] = encoder
+    if keywords.get("encoder") is not None:
+        settings["chosen_encoder"] = keywords["encoder"]
     return {"grid": parts["grid"], **settings}
 
 
@@ -208,9 +166,7 @@ def check_format(path: Path) -> list[str]:
     return files
 
 
-def _build(folder: Path) -> Hyperparameters:
+def _description(folder: Path) -> tuple[str, list[str]]:
     require_files(folder)
-    path = folder / _DESCRIPTION
-    with importing_from(folder / CODE_FOLDER, check_format(path)):
-        wanted = "format_version code classes grid features model".split()
-        return build(path.read_text("utf-8"), path, only=wanted)
+    code = check_format(folder / _DESCRIPTION)
+    return (folder / _DESCRIPTION).read_text("utf-8"), code

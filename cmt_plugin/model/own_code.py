@@ -5,12 +5,16 @@ import importlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from cmt_plugin.files import digest_of
+
+# In a model folder, the copies are here.
+CODE_FOLDER = "code"
 # These may be checkouts, and are still not the user's.
 _OURS = frozenset(["cmt_plugin", "speechbrain", "torch", "torchaudio"])
 
@@ -46,6 +50,14 @@ def own_sources(targets: Iterable[str]) -> dict[str, bytes]:
                 sources[f"{name}.py"] = source
                 pending += _imports(source, spec.parent or "")
     return sources
+
+
+def code_digests(sources: Mapping[str, bytes]) -> dict[str, str]:
+    """A short hash of each source. Comments and layout do not count."""
+    return {
+        name: digest_of(ast.unparse(ast.parse(source)))[:8]
+        for name, source in sources.items()
+    }
 
 
 @contextmanager

@@ -5,7 +5,7 @@ input and on the labels. FilterAugment is noise, drawn for each view.
 """
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -47,27 +47,6 @@ class Clips(NamedTuple):
     bags: Tensor | None = None
 
 
-class MelBatch(NamedTuple):
-    """``Clips`` whose one input is mel magnitudes.
-
-    Arguments
-    ---------
-    mels : torch.Tensor
-        The magnitudes, [B, columns, bands].
-    n_samples, frame_targets, clip_targets : torch.Tensor
-        As in ``Clips``.
-    strong, weak : slice
-        As in ``Clips``.
-    """
-
-    mels: Tensor
-    n_samples: Tensor
-    frame_targets: Tensor
-    clip_targets: Tensor
-    strong: slice
-    weak: slice
-
-
 class SharedAugmentation(nn.Module):
     """Changes every input and the labels alike. Implement ``change``."""
 
@@ -75,16 +54,9 @@ class SharedAugmentation(nn.Module):
         """Gives the augmented batch, and leaves the given one as it is."""
         raise NotImplementedError
 
-    def forward(self, batch: Any) -> Any:
-        """Augments ``Clips``, or a ``MelBatch``."""
-        if isinstance(batch, Clips):
-            return self.change(batch)
-        clips = self.change(
-            Clips({"mels": batch.mels}, *batch[1:])._replace(
-                magnitudes=["mels"]
-            )
-        )
-        return MelBatch(clips.inputs["mels"], *clips[1:6])
+    def forward(self, batch: Clips) -> Clips:
+        """Runs ``change``."""
+        return self.change(batch)
 
 
 class Mixup(SharedAugmentation):

@@ -6,6 +6,7 @@ from typing import Any
 
 import speechbrain as sb
 import torch
+from speechbrain.utils.distributed import ddp_broadcast
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -109,6 +110,9 @@ class MeanTeacherBrain(GuardedBrain):
         self._loss_sums: dict[str, Tensor] = {}
         self._n_summed = 0
         if checkpointer is not None:
+            # With --debug, each process has made a temporary folder.
+            folder = ddp_broadcast(checkpointer.checkpoints_dir)
+            checkpointer.checkpoints_dir = folder
             checkpointer.add_recoverables(self.networks)
             if method.state_dict():
                 checkpointer.add_recoverable("method", method)

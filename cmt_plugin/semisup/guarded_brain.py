@@ -73,6 +73,11 @@ class GuardedBrain(sb.Brain):
                     gradient.mul_(share)
         super().optimizers_step()
 
+    def _should_save_intra_epoch_ckpt(self, *since_last: float) -> bool:
+        """Waits for an optimiser step, since gradients are not saved."""
+        stepped = self.step % self.grad_accumulation_factor == 0
+        return stepped and super()._should_save_intra_epoch_ckpt(*since_last)
+
     def _inspect(self, loss: Tensor) -> tuple[Tensor, bool]:
         gradients = [
             p.grad for p in self.modules.parameters() if p.grad is not None

@@ -1,7 +1,6 @@
 """Pseudo-labels that let no class grow more frequent than expected."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -99,8 +98,7 @@ class MatchedPseudoLabeler(nn.Module):
     confidence_limits : (float, float) or None
         Shares of the score that the class's surest clips get. A clip is a
         negative up to the first, and can be a positive only above the second.
-        With None, as in release 0.1, every class is marked as often as in the
-        labels. Loading that release's state sets it to None.
+        With None, every class is marked as often as in the labels.
 
     Example
     -------
@@ -206,14 +204,6 @@ class MatchedPseudoLabeler(nn.Module):
         matched(frame, real * clip_label[:, None])
         within_clips = matched.shares / self.clip_threshold.shares.clamp(1e-9)
         return matched.exceeded_by(within_clips)
-
-    def _load_from_state_dict(
-        self, state: Any, prefix: str, *rest: Any
-    ) -> None:
-        """A run that release 0.1 began goes on without limits."""
-        if f"{prefix}limits" not in state:
-            self.limits = None
-        super()._load_from_state_dict(state, prefix, *rest)
 
     def _check_classes(self, teacher: Prediction) -> None:
         known = len(self.clip_threshold.shares)

@@ -12,11 +12,8 @@ from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import flush_to_disk, remove_folder
-from cmt_plugin.training.main_process import on_main_process
-
-# How often the data had changed when a checkpoint was saved.
-VALIDATION_SET, TRAINING_SET = "validation_set", "training_set"
-_RELEASE_RULES = "release_rules"
+from cmt_plugin.model.migrations import checkpoint_meta, load_method
+from cmt_plugin.training.processes import on_main_process
 
 
 class AtomicCheckpointer(Checkpointer):
@@ -42,27 +39,34 @@ class AtomicCheckpointer(Checkpointer):
     ) -> None:
         super().__init__(*arguments, **keywords)
         self.before_save = before_save
+        self.custom_load_hooks["method"] = load_method
 
-    def follows_release_rules(self) -> bool:
-        """Whether release 0.1 began the run, which then keeps its rules.
-
-        They choose the epoch by F1 at 0.5, and tune without caution.
-        """
-        checkpoints = self.list_checkpoints()
-        return any(c.meta.get(_RELEASE_RULES, True) for c in checkpoints)
+    def list_checkpoints(self) -> list[Checkpoint]:
+        """Every checkpoint, with today's metadata."""
+        stored = super().list_checkpoints()
+        return [c._replace(meta=checkpoint_meta(c.meta)) for c in stored]
 
     def find_best(self, key: str) -> Checkpoint | None:
         """The highest in a key, and of equals the latest.
 
-        Only those trained and scored on the same data as the newest compare.
+        Only those that were trained and judged like the newest compare.
         """
         scored = self.find_checkpoints(ckpt_predicate=lambda c: key in c.meta)
-        sets = [
-            (c.meta.get(VALIDATION_SET, 0), c.meta.get(TRAINING_SET, 0))
-            for c in scored
+        kinds = [
+            (c.meta["data_changes"], c.meta["selected_by"]) for c in scored
         ]
-        rivals = (c for c, number in zip(scored, sets) if number == sets[0])
+        rivals = (c for c, kind in zip(scored, kinds) if kind == kinds[0])
         return max(rivals, key=lambda c: c.meta[key], default=None)
+
+    def load_best(self, key: str) -> Checkpoint:
+        """Loads what ``find_best`` finds, of which there must be one."""
+        if (best := self.find_best(key)) is None:
+            raise InputError(
+                f"{self.checkpoints_dir} has no checkpoint of a finished epoch "
+                "to score."
+            )
+        self.load_checkpoint(best)
+        return best
 
     def save_checkpoint(
         self,
@@ -110,7 +114,6 @@ class AtomicCheckpointer(Checkpointer):
         earlier = [c.meta["unixtime"] + 1e-3 for c in self.list_checkpoints()]
         meta = {"unixtime": max([time.time(), *earlier]), **meta}
         meta |= self.before_save()
-        meta[_RELEASE_RULES] = self.follows_release_rules()
         staging = self.checkpoints_dir / ".staging"
         shutil.rmtree(staging, ignore_errors=True)
         final = (

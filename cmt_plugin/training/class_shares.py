@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from cmt_plugin.data.windows import Window, WindowLoader
+from cmt_plugin.data.windows import Window, WindowReader
 from cmt_plugin.errors import InputError
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.semisup.summary import TrainingSummary
@@ -35,13 +35,13 @@ def class_frequencies(
     summary : TrainingSummary
         It counts no unlabelled clips.
     """
-    loader = WindowLoader(grid, classes)
+    reader = WindowReader(grid, classes)
     # Marks lie where a class was suspected, so they overstate its share.
     strong = [w for w in strong if not w.recording.marked] or strong
     # Present, and known, for each class.
     clips, frames = np.zeros((2, 2, len(classes)))
     for window in *strong, *weak:
-        frame, clip = (targets.numpy() for targets in loader.targets(window))
+        frame, clip = (targets.numpy() for targets in reader.targets(window))
         clips += [clip > 0.5, ~np.isnan(clip)]
         if window.recording.events is not None:
             whole = grid.count_samples(window.recording.duration)

@@ -1,11 +1,14 @@
 """Gathering networks' outputs for windows into scores for recordings."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from cmt_plugin.data.manifest import Recording
+from cmt_plugin.data.windows import WindowDataset
+from cmt_plugin.errors import blamed_on
 from cmt_plugin.evaluation.metrics import (
     ALL_METRICS,
     EVENT_METRICS,
@@ -16,8 +19,11 @@ from cmt_plugin.evaluation.metrics import (
 from cmt_plugin.evaluation.postprocessing import ClassFilter, postprocess
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.evaluation.stitching import RawScores, Stitcher
+from cmt_plugin.grid import FrameGrid
+from cmt_plugin.semisup.prediction_check import PredictionCheck
 from cmt_plugin.semisup.processes import merge_over_processes
-from cmt_plugin.training.loaders import ScoringLoader
+
+_THRESHOLD_FREE = ("average_precision", "recording_average_precision")
 
 
 @dataclass
@@ -30,16 +36,10 @@ class SplitScores:
         The names of the scores' columns.
     pairs : list
         Each recording, with its scores.
-    release_rules : bool
-        Whether release 0.1 began the run, which then tunes as it did.
-    epoch : int, optional
-        The epoch whose weights gave the scores.
     """
 
     classes: Sequence[str]
     pairs: list[tuple[Recording, RawScores]]
-    release_rules: bool = False
-    epoch: int | None = None
 
     @property
     def strong(self) -> dict[str, RawScores]:
@@ -95,32 +95,48 @@ class SplitScores:
         metrics = events.metrics | self.evaluate_tags(wanted_of_tags).metrics
         return {name: metric.overall for name, metric in metrics.items()}
 
+    def judge_epoch(
+        self, filters: Sequence[ClassFilter]
+    ) -> tuple[dict[str, float], float]:
+        """An epoch's figures, and the sum by which the best one is chosen."""
+        wanted = ["intersection_f1", "average_precision"]
+        figures = self.figures(filters, wanted, _THRESHOLD_FREE)
+        return figures, float(sum(figures.get(n, 0) for n in _THRESHOLD_FREE))
+
 
 class ScoreCollector:
     """Stitches each network's outputs as a loader's batches come by.
 
     Arguments
     ---------
-    loader : ScoringLoader
-        The batches' source.
+    dataset : WindowDataset
+        The batches' source, which holds ``scoring_windows``.
+    classes : sequence of str
+        The networks' classes.
+    grid : FrameGrid
+        Their time axis.
     """
 
-    def __init__(self, loader: ScoringLoader) -> None:
-        self.loader = loader
-        self.n_windows = Counter(loader.owners)
+    def __init__(
+        self, dataset: WindowDataset, classes: Sequence[str], grid: FrameGrid
+    ) -> None:
+        self.windows, self.owners = dataset.windows, dataset.owners()
+        self.classes, self.grid = classes, grid
+        self.n_windows = Counter(self.owners)
         self.n_added: Counter[tuple[str, int]] = Counter()
         self.stitchers: dict[tuple[str, int], Stitcher] = {}
         self.finished: dict[tuple[str, int], RawScores] = {}
 
     def add(self, network: str, positions: list[int], prediction: Any) -> None:
         """Takes a network's ``Prediction`` for the windows at the positions."""
-        loader = self.loader
+        with blamed_on("The network"):
+            PredictionCheck(network)(prediction, None)
         clips, frames = (output.cpu().numpy() for output in prediction)
         for position, clip, frame in zip(positions, clips, frames):
-            window, owner = loader.windows[position], loader.owners[position]
+            window, owner = self.windows[position], self.owners[position]
             key = network, owner
             if key not in self.stitchers:
-                self.stitchers[key] = Stitcher(loader.grid)
+                self.stitchers[key] = Stitcher(self.grid)
             self.stitchers[key].add(window.first_frame, clip, frame)
             self.n_added[key] += 1
             if self.n_added[key] == self.n_windows[owner]:
@@ -128,10 +144,14 @@ class ScoreCollector:
                 self.finished[key] = self.stitchers.pop(key).result(duration)
 
     def result(self, networks: Sequence[str]) -> dict[str, SplitScores]:
-        """Every process's whole recordings; ``--debug`` cuts the rest off."""
+        """Hands over every process's whole recordings, and starts afresh.
+
+        ``--debug`` cuts the last ones off.
+        """
         pairs = defaultdict(list)
         finished = merge_over_processes(self.finished)
+        self.finished, self.stitchers, self.n_added = {}, {}, Counter()
         for network, owner in sorted(finished):
-            recording = self.loader.recordings[owner]
+            recording = self.windows[bisect_left(self.owners, owner)].recording
             pairs[network].append((recording, finished[network, owner]))
-        return {n: SplitScores(self.loader.classes, pairs[n]) for n in networks}
+        return {n: SplitScores(self.classes, pairs[n]) for n in networks}

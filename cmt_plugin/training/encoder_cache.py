@@ -17,6 +17,9 @@ from cmt_plugin.data.windows import Window, read_window
 from cmt_plugin.encoders.framed import FramedEncoder
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import atomic_file
+from cmt_plugin.model.assembly import encoder_of
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.training.views import ViewMaker
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +100,7 @@ class EncoderCache:
         progress.update(len(work) - len(missing))
         for first in range(0, len(missing), _WINDOWS_PER_BATCH):
             paths, windows = zip(*missing[first : first + _WINDOWS_PER_BATCH])
-            wavs = torch.stack([read_window(w, self.grid)[0] for w in windows])
+            wavs = torch.stack([read_window(w, self.grid) for w in windows])
             for path, frames in zip(paths, encode(wavs).cpu().numpy()):
                 with atomic_file(path) as scratch:
                     scratch.write_bytes(frames.astype("<f2").tobytes())
@@ -124,3 +127,30 @@ class EncoderCache:
         place = recording.start, recording.duration, window.first_frame
         key = hashlib.sha1(f"{recording.digest} {place}".encode()).hexdigest()
         return self.folder / key[:2] / f"{key[2:]}.f16"
+
+
+def open_encoder_cache(
+    folder: Path, exportable: ExportableModel, view_maker: ViewMaker
+) -> EncoderCache | None:
+    """The cache of a frozen encoder's outputs, if the run can use one.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        The run's cache folder.
+    exportable : ExportableModel
+        The model, whose encoder names the cache.
+    view_maker : ViewMaker
+        If it changes the waveforms, stored outputs are of no use.
+
+    Returns
+    -------
+    cache : EncoderCache or None
+    """
+    encoder = encoder_of(exportable.model.front_ends)
+    if encoder is None:
+        return None
+    if view_maker.waveform_augment:
+        logger.info("Waveforms are augmented, so the encoder is not cached.")
+        return None
+    return EncoderCache(folder, encoder, exportable.encoder_fingerprint())

@@ -1,8 +1,35 @@
 """Learning rates that fall from an encoder's top layer to its input."""
 
+from collections import defaultdict
+
 from torch import nn
+from torch.optim import Optimizer
 
 from cmt_plugin.model.assembly import encoder_of
+
+_SHARE = "rate_share"
+
+
+def group_by_rate(
+    optimizer: Optimizer, shares: dict[nn.Parameter, float]
+) -> None:
+    """Splits an optimiser's groups, so that each has one of ``rate_shares``."""
+    groups = optimizer.param_groups
+    for group in groups[:] if shares else ():
+        by_share = defaultdict(list)
+        for weight in group["params"]:
+            by_share[shares.get(weight, 1.0)].append(weight)
+        groups.pop(0)
+        groups += (
+            group | {"params": weights, _SHARE: share}
+            for share, weights in by_share.items()
+        )
+
+
+def set_rate(optimizer: Optimizer, rate: float) -> None:
+    """Gives each group its share of a learning rate."""
+    for group in optimizer.param_groups:
+        group["lr"] = rate * group.get(_SHARE, 1.0)
 
 
 def rate_shares(

@@ -9,6 +9,7 @@ from typing import Any
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import read_json, write_json
 from cmt_plugin.plots.curves import plot_curves
+from cmt_plugin.semisup.processes import process_rank
 
 Figures = Mapping[str, Any]
 
@@ -45,7 +46,7 @@ class RunLogger:
             self.loggers.append(stock.FileTrainLogger(log))
         if tensorboard and not find_spec("tensorboard"):
             raise InputError("--tensorboard needs: pip install tensorboard")
-        if tensorboard:
+        if tensorboard and process_rank() == 0:
             self.loggers.append(stock.TensorboardLogger(folder / "tensorboard"))
 
     def log_stats(

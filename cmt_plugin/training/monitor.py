@@ -18,7 +18,7 @@ from cmt_plugin.semisup.prediction import real_frames
 from cmt_plugin.semisup.processes import merge_over_processes, process_rank
 from cmt_plugin.semisup.summary import TrainingSummary
 from cmt_plugin.text import format_table
-from cmt_plugin.training.main_process import on_main_process
+from cmt_plugin.training.processes import on_main_process
 
 logger = logging.getLogger(__name__)
 

@@ -35,7 +35,6 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
     >>> placed.device, placed.distributed_backend
     ('cpu', 'gloo')
     """
-
     option = partial(run_option, run_opts, hparams)
     device = choose_device(option("device"))
     is_cuda = device.startswith("cuda")
@@ -45,8 +44,15 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
         raise InputError(f"fp16 needs a GPU with CUDA. On {device}, use bf16.")
     if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
         _require_own_device(option("device") or device.split(":")[0], backend)
+    # From the command line, it arrives as text.
+    limit = run_opts.optimizer_step_limit
+    if limit is not None and not str(limit).isdecimal():
+        raise InputError(f"--optimizer_step_limit takes a number, not {limit}.")
+    if run_opts.grad_accumulation_factor < 1:
+        raise InputError("--grad_accumulation_factor must be at least 1.")
     return replace(
         run_opts,
+        optimizer_step_limit=limit and int(limit),
         device=device,
         distributed_backend=backend,
         overridden_args={

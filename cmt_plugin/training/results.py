@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cmt_plugin.data.labels import write_strong_labels
+from cmt_plugin.data.dcase_tables import reference_rows
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import write_score_table
 from cmt_plugin.errors import InputError
@@ -26,6 +26,7 @@ from cmt_plugin.files import (
     content_digest,
     remove_folder,
     write_json,
+    write_tsv,
 )
 from cmt_plugin.plots.roc import plot_psd_roc
 from cmt_plugin.training.collector import SplitScores
@@ -120,7 +121,7 @@ def write_results(
     exported : Choice
         What model/ holds.
     names : mapping
-        The first entries of results.json.
+        The first entries of results.json, with the best "epoch".
     settings : ScoringSettings
         PSDS's settings, the collars and the segments' length.
 
@@ -136,9 +137,8 @@ def write_results(
         for name, system in systems.items():
             _write_scores(scores / name, test[system.source], system.filters)
         if reference := test["student"].reference:
-            write_strong_labels(
-                scores / "reference.tsv", reference, test["student"].unknown
-            )
+            rows = reference_rows(reference, test["student"].unknown)
+            write_tsv(scores / "reference.tsv", rows)
 
     evaluations = _evaluate(systems, test, settings)
     for evaluation in evaluations.values():
@@ -154,8 +154,7 @@ def write_results(
         "listed": corpus.listed[split],
         "scored": len(test["student"].pairs),
     }
-    epoch = test["student"].epoch
-    about = {**names, "split": split, "clips": clips, "epoch": epoch}
+    about = {**names, "split": split, "clips": clips}
     write_json(folder / "results.json", about | results)
     # What was kept is not an earlier result if this one repeats it.
     remove_folder(_place_among_earlier(folder))
@@ -163,7 +162,8 @@ def write_results(
         (folder / "earlier").rmdir()
     heading = (
         f"{clips['scored']} of {clips['listed']} {split} clips scored. The "
-        f"{exported.source} of epoch {epoch} is exported to {folder / 'model'}"
+        f"{exported.source} of epoch {names['epoch']} is exported to "
+        f"{folder / 'model'}"
     )
     return _summary(heading, evaluations)
 

@@ -1,35 +1,29 @@
 """Refusing to continue a run with settings that would make it another."""
 
-import ast
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from speechbrain.utils.run_opts import RunOptions
 
-from cmt_plugin.data.manifest import (
-    CLASSES_SETTING,
-    CODE_SETTING,
-    DIGEST_SETTING,
-    INIT_SETTING,
-    OPTIONS_SETTING,
-    Corpus,
-)
 from cmt_plugin.errors import InputError
-from cmt_plugin.field.labels.options import LABEL_FLAGS
-from cmt_plugin.files import digest_of
-from cmt_plugin.hparams.building import Hyperparameters
-from cmt_plugin.hparams.recipe import is_path_setting, load_hparams
+from cmt_plugin.hparams.settings import is_path_setting
+from cmt_plugin.model import migrations
 from cmt_plugin.model.description import flattened, parts_of
 from cmt_plugin.model.exportable import weights_digest
-from cmt_plugin.model.folder import CODE_FOLDER, load_model
-from cmt_plugin.model.own_code import own_sources
+from cmt_plugin.model.folder import WEIGHTS
+from cmt_plugin.model.own_code import code_digests, own_sources
+from cmt_plugin.model.weights import read_weights
+from cmt_plugin.run_record import (
+    CLASSES_SETTING,
+    CODE_SETTING,
+    INIT_SETTING,
+    OPTIONS_SETTING,
+)
 from cmt_plugin.semisup.processes import process_count
-from cmt_plugin.training.data_changes import labels_digest
 from cmt_plugin.training.placement import run_option
-from cmt_plugin.training.run_folder import recorded_settings
 
 _PROCESSES = "the number of processes"
 # SpeechBrain's run options that change a step, with the recipe's defaults.
@@ -43,33 +37,41 @@ _STEP_OPTIONS = {
 # These change neither the networks nor what they are trained on.
 _FREE_TO_CHANGE = frozenset(
     """
-    cache_audio cache_encoder ckpt_interval_minutes corpus data_paths
+    cache_audio cache_encoder ckpt_interval_minutes corpus
     epoch_counter eval_batch_size keep_freed_memory median_frames num_workers
     number_of_epochs prepare_only test_set tune_postprocessing
     cache_audio_on_gpu collars psds1 psds2 scoring segment_seconds tensorboard
     """.split()
-    # What these change shows in the classes and in the training data.
-    + list(LABEL_FLAGS)
 )
 
 
 def binding_settings(
-    hparams: Hyperparameters, corpus: Corpus
+    descriptions: Mapping[str, Any], classes: Sequence[str]
 ) -> dict[str, Any]:
     """The settings that a run's checkpoints depend on, as JSON values."""
-    data = {
-        CLASSES_SETTING: corpus.classes,
-        DIGEST_SETTING: labels_digest(corpus),
+    binding = {
+        name: description
+        for name, description in descriptions.items()
+        if not (name.startswith("__") or name.endswith("logger"))
+        and not (name in _FREE_TO_CHANGE or is_path_setting(name))
     }
-    parts = parts_of(list(_binding(hparams).values()))
-    code = own_sources(part.target for part in parts)
-    return (
-        _described(hparams) | data | {CODE_SETTING: True} | _code_digests(code)
-    )
+    flat = (flattened(name, part).items() for name, part in binding.items())
+    # An encoder's file may move; its weights are checked instead.
+    kept = {
+        n: v for some in flat for n, v in some if "source" not in n.split(".")
+    }
+    code = own_sources(part.target for part in parts_of(binding))
+    return {
+        **_as_json(kept),
+        INIT_SETTING: descriptions["init_from"] is not None,
+        CLASSES_SETTING: list(classes),
+        CODE_SETTING: True,
+        **{f"{CODE_SETTING}.{n}": d for n, d in code_digests(code).items()},
+    }
 
 
 def training_settings(
-    hparams: Hyperparameters, run_opts: RunOptions
+    hparams: Mapping[str, Any], run_opts: RunOptions
 ) -> dict[str, Any]:
     """What else a run must keep to train on, and need not keep to be scored."""
     accumulation = "grad_accumulation_factor"
@@ -77,7 +79,8 @@ def training_settings(
     settings = {
         _PROCESSES: process_count(),
         accumulation: run_opts[accumulation],
-        "init_from": start and weights_digest(load_model(start))[:12],
+        "init_from": start
+        and weights_digest(read_weights(Path(start, WEIGHTS)))[:12],
         OPTIONS_SETTING: True,
     }
     for name, default in _STEP_OPTIONS.items():
@@ -104,15 +107,7 @@ def continued_settings(
     record : dict
         The run's settings, with any that it had not recorded.
     """
-    before = _recorded(folder)
-    if CODE_SETTING in settings and CODE_SETTING not in before:
-        # The model's copy of the code stands in for a record of it.
-        before |= {
-            n: v for n, v in settings.items() if _root(n) == CODE_SETTING
-        }
-        before |= {
-            n: v for n, v in _exported_code(folder).items() if n in before
-        }
+    before = _as_json(migrations.run_settings(folder, settings))
     known = {_root(n) for n in before} & {_root(n) for n in settings}
     changes = {
         name: [record.get(name, "the default") for record in (before, settings)]
@@ -122,7 +117,6 @@ def continued_settings(
         if _root(name) in known
         and before.get(name, ...) != settings.get(name, ...)
     }
-    changes.pop(DIGEST_SETTING, None)
     if changes:
         raise InputError(
             f"{folder} holds a run with other settings. Restore them, or train "
@@ -131,48 +125,9 @@ def continued_settings(
     return {**settings, **before}
 
 
-def _binding(hparams: Hyperparameters) -> dict[str, Any]:
-    """A table matters only through the settings that take from it."""
-    return {
-        name: description
-        for name, description in hparams.descriptions.items()
-        if not (name.startswith("__") or name.endswith(("_defaults", "logger")))
-        and not (name in _FREE_TO_CHANGE or is_path_setting(name))
-    }
-
-
-def _code_digests(sources: Mapping[str, bytes]) -> dict[str, str]:
-    """Comments and layout do not count."""
-    return {
-        f"{CODE_SETTING}.{name}": digest_of(ast.unparse(ast.parse(source)))[:8]
-        for name, source in sources.items()
-    }
-
-
-def _exported_code(folder: Path) -> dict[str, str]:
-    code = folder / "model" / CODE_FOLDER
-    files = {p.relative_to(code).as_posix(): p for p in code.rglob("*.py")}
-    return _code_digests({name: p.read_bytes() for name, p in files.items()})
-
-
-def _described(hparams: Hyperparameters) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for name, description in _binding(hparams).items():
-        settings |= flattened(name, description)
-    # An encoder's file may move; its weights are checked instead.
-    kept = {n: v for n, v in settings.items() if "source" not in n.split(".")}
-    kept[INIT_SETTING] = hparams["init_from"] is not None
-    return json.loads(json.dumps(kept), parse_constant=str)
-
-
-def _recorded(folder: Path) -> dict[str, Any]:
-    """The record. One of top-level values alone is completed from the YAML."""
-    record = recorded_settings(folder)
-    if "build_model" in record or not (folder / "hyperparams.yaml").exists():
-        return record
-    hparams = load_hparams(folder / "hyperparams.yaml", {})
-    facts = {n: v for n, v in record.items() if n not in hparams}
-    return facts | _described(hparams)
+def _as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Tuples become lists, and infinity a word."""
+    return json.loads(json.dumps(settings), parse_constant=str)
 
 
 def _listed(changes: Mapping[str, list]) -> str:

@@ -1,8 +1,13 @@
-"""How the learning rate and the consistency weight follow the epochs."""
+"""What follows from a step's place in the run: its rate, ramp and noise."""
 
+import random
 from dataclasses import dataclass
 
+import numpy as np
+import torch
+
 from cmt_plugin.errors import InputError
+from cmt_plugin.semisup.processes import process_rank
 from cmt_plugin.semisup.ramps import cosine_decay, sigmoid_ramp
 
 
@@ -41,8 +46,21 @@ class Schedule:
         if self.epochs <= 0:
             raise InputError(f"schedule_epochs must be above 0: {self.epochs}.")
 
+    @property
+    def ramp_epochs(self) -> float:
+        """The epochs over which the consistency weight rises."""
+        return self.consistency_ramp * self.epochs
+
     def learning_rate(self, epochs_done: float) -> float:
         """The learning rate after so many epochs, or parts of one."""
         progress = epochs_done / self.epochs
         rise = sigmoid_ramp(progress, self.lr_ramp)
         return self.lr * rise * cosine_decay(progress - 0.5, 0.5, self.final_lr)
+
+
+def seed_step(seed: int, epoch: int, step: int) -> None:
+    """Seeds a step by its place, so that resuming needs no random state."""
+    noise = np.random.SeedSequence([seed, epoch, step, process_rank()])
+    # Users' augmentations, and SpeechBrain's, draw from all three.
+    for set_seed in torch.manual_seed, random.seed, np.random.seed:
+        set_seed(int(noise.generate_state(1)[0]))

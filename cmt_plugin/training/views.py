@@ -13,7 +13,7 @@ from cmt_plugin.model.front_ends import (
     named_front_ends,
 )
 from cmt_plugin.model.model import takes_two_arguments
-from cmt_plugin.nnet.augment import Clips, MelBatch, SharedAugmentation
+from cmt_plugin.nnet.augment import Clips
 from cmt_plugin.semisup.prediction import Views
 
 
@@ -26,7 +26,7 @@ class ViewMaker(nn.Module):
         Relates samples to frames.
     features : torch.nn.Module, mapping or None
         The front ends, until the Brain sets ``front_ends`` to its model's.
-    shared : sequence of torch.nn.Module
+    shared : sequence of SharedAugmentation
         Augmentations that move or mix content, and its labels with it.
     noise : torch.nn.Module
         Changes the first input for each view, before magnitudes are scaled.
@@ -77,7 +77,7 @@ class ViewMaker(nn.Module):
                 view, view, clips, self.grid.relative_lengths(n_samples)
             )
         for augmentation in self.shared:
-            clips = _share(augmentation, clips)
+            clips = augmentation(clips)
         lengths = self.grid.relative_lengths(clips.n_samples)
         noised = [self._noised(clips) for _ in ("student", "teacher")]
         student = self._view(noised[0], clips.n_samples, lengths)
@@ -137,17 +137,3 @@ class StillAugmentations(nn.ModuleList):
                 )
             x = result
         return x
-
-
-def _share(augmentation: nn.Module, clips: Clips) -> Clips:
-    """Applies one. A plain module gets a ``MelBatch``, which has one input."""
-    if isinstance(augmentation, SharedAugmentation):
-        return augmentation(clips)
-    if len(clips.inputs) > 1:
-        raise InputError(
-            f"{type(augmentation).__name__} would change only one of the "
-            "model's inputs. Derive it from SharedAugmentation."
-        )
-    [(name, mels)] = clips.inputs.items()
-    changed = augmentation(MelBatch(mels, *clips[1:6]))._asdict()
-    return clips._replace(inputs={name: changed.pop("mels")}, **changed)

@@ -1,23 +1,19 @@
-"""Finds the audio and labels of DESED, or of a corpus given in its place."""
+"""Writes the manifests of DESED, or of a corpus in its layout."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from cmt_plugin.data.cache import AudioCache, probe
+from cmt_plugin import InputError, choose
+from cmt_plugin.data import dcase_tables
 from cmt_plugin.data.demo import make_demo_corpus
+from cmt_plugin.data.desed_layout import DESED_LAYOUT, SYNTHETIC_PREFIX
 from cmt_plugin.data.history import ClipHistory
-from cmt_plugin.data.layout import DESED_LAYOUT, SYNTHETIC_PREFIX
-from cmt_plugin.data.manifest import Corpus, Recording
-from cmt_plugin.errors import InputError
-from cmt_plugin.field.corpus.listings import Repair, Source
-from cmt_plugin.field.corpus.reading import prepare_corpus
-from cmt_plugin.field.file_search import list_files
-from cmt_plugin.grid import FrameGrid
-from cmt_plugin.settings import choose
+from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
+from cmt_plugin.data.plain_audio import probe
+from cmt_plugin.data.splits import LEAK
+from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
+from cmt_plugin.messages import say
 
 SPLITS = ("strong", "weak", "unlabeled", "valid", "test")
 # The DCASE baselines leave resampled copies beside DESED's folders.
@@ -30,178 +26,192 @@ DEMO_NOTE = (
 )
 
 
+class Part(NamedTuple):
+    """A split's audio and table. Real clips are known by their names."""
+
+    split: str
+    folder: Path
+    table: Path | None
+    is_real: bool
+
+
 def prepare_desed(
-    paths: Mapping[str, Any],
-    cache_folder: Path,
-    grid: FrameGrid,
+    data_folder: str | Path,
+    save_folder: Path,
     strong_real: bool = False,
     test_set: str = "dev",
-    demo_size: float = 1.0,
-    channel: int | None = None,
-    **options: Any,
-) -> tuple[Corpus, list[Repair]]:
-    """Reads, checks and repairs a corpus, writing nothing into its folder.
+    sample_rate: int = RESAMPLED_RATE,
+    history: ClipHistory | None = None,
+) -> None:
+    """Writes a manifest for each split, and nothing into the corpus's folder.
 
     Arguments
     ---------
-    paths : mapping
-        "data_folder", and any of "strong_tsv", "strong_folder" and the like,
-        which replace that part of it. A table may be a folder of label files,
-        or a list of tables. With none, the demo corpus is made.
-    cache_folder : pathlib.Path
-        Where derived files go.
-    grid : FrameGrid
-        The sample rate and the window's length.
+    data_folder : str or pathlib.Path
+        The corpus.
+    save_folder : pathlib.Path
+        Where the manifests go.
     strong_real : bool
         Whether to add DESED's strongly labelled real clips.
     test_set : str
         "dev" for DESED's dev-test set, or "public" for its evaluation set.
-    demo_size : float
-        Scales the demo's number of clips.
-    channel : int, optional
-        The channel to use, counted from 1. By default, all are averaged.
-    **options
-        For ``prepare_corpus``.
-
-    Returns
-    -------
-    corpus : Corpus
-    repairs : list of Repair
-        Everything that was changed or left out.
+    sample_rate : int
+        At 16 kHz, ready copies of the audio are used where they are complete.
+    history : ClipHistory, optional
+        A continued run keeps to the audio folders that it has been using.
 
     Example
     -------
-    >>> grid = FrameGrid(16000, 256, 4, 10.0)
-    >>> cache = getfixture("tmp_path")
-    >>> corpus, _ = prepare_desed({}, cache, grid, demo_size=0.05)
-    >>> corpus.classes
-    ['beep', 'hiss', 'hum', 'rattle', 'siren']
+    >>> folder = getfixture("tmp_path")
+    >>> prepare_desed(demo_corpus(folder, 0.05), folder / "manifests")
+    >>> len(Corpus.load(folder / "manifests").splits["strong"])
+    10
     """
-    is_demo = not any(paths.values())
-    if is_demo:
-        demo_folder = cache_folder / f"demo-{demo_size:g}"
-        if not demo_folder.exists():
-            make_demo_corpus(demo_folder, demo_size)
-        paths = {"data_folder": demo_folder}
-    rank_folder = partial(
-        _rank_folder,
-        wants_resampled=grid.sample_rate == RESAMPLED_RATE and not channel,
-        history=options.get("history") or ClipHistory(),
-        channel=channel,
-    )
-    sources = find_sources(paths, strong_real, test_set, rank_folder)
-    cache = AudioCache(cache_folder, channel)
-    corpus, repairs = prepare_corpus(sources, grid, cache, **options)
-    if is_demo:
-        corpus.notes.append(DEMO_NOTE)
-    return corpus, repairs
+    parts = find_parts(data_folder, strong_real, test_set, sample_rate, history)
+    clips = [(part, _recordings(part)) for part in parts]
+    kept_apart = {
+        recording.id
+        for part, recordings in clips
+        if part.is_real and part.split not in TRAINING_SPLITS
+        for recording in recordings
+    }
+    corpus = Corpus()
+    for (split, _, _, is_real), recordings in clips:
+        corpus.splits[split] += recordings
+        corpus.listed[split] += len(recordings)
+        if is_real and split in TRAINING_SPLITS:
+            leaks = [r for r in recordings if r.id in kept_apart]
+            corpus.leave_out(split, leaks, LEAK)
+    corpus.save(save_folder)
 
 
-def find_sources(
-    paths: Mapping[str, Any],
-    strong_real: bool,
-    test_set: str,
-    rank_folder: Callable[[Path], Any] = lambda folder: len(list_files(folder)),
-) -> list[Source]:
-    """Finds each part's table and audio folder.
+def demo_corpus(cache_folder: Path, size: float) -> Path:
+    """Synthesises a corpus in DESED's layout, unless it is there already.
 
     Arguments
     ---------
-    paths : mapping
-        As for ``prepare_desed``.
-    strong_real : bool
-        Whether to add DESED's strongly labelled real clips.
-    test_set : str
-        "dev" or "public".
-    rank_folder : callable
-        Of several folders with a part's audio, the highest by this is used.
+    cache_folder : pathlib.Path
+        Where to keep it.
+    size : float
+        Scales its number of clips.
 
     Returns
     -------
-    sources : list of Source
+    folder : pathlib.Path
     """
-    root = paths.get("data_folder")
-    if root:
-        _require_desed(root)
-    elif strong_real or test_set != "dev":
-        raise InputError("--strong_real and --test_set need a --data_folder.")
-    parts = {split: split for split in SPLITS}
-    parts["test"] = choose(test_set, {"dev": "test", "public": "public"})
-    sources: list[Source] = []
-    for split, part in parts.items():
-        table, folder = paths.get(f"{split}_tsv"), paths.get(f"{split}_folder")
-        if table:
-            first, *more = table if isinstance(table, list) else [table]
-            sources.append(Source(split, folder, first, False, tuple(more)))
-        elif folder and split == "unlabeled":
-            sources.append(Source(split, folder))
-        elif folder:
-            raise InputError(f"--{split}_folder needs a --{split}_tsv.")
-        elif root:
-            required = part != split
-            sources += _desed_part(root, part, split, required, rank_folder)
-    if root and strong_real:
-        sources += _desed_part(root, "strong_real", "strong", True, rank_folder)
-    return sources
+    say("No data was given: running the demo.")
+    if not (folder := cache_folder / f"demo-{size:g}").exists():
+        make_demo_corpus(folder, size)
+    return folder
 
 
-def _require_desed(root: Path) -> None:
+def find_parts(
+    data_folder: str | Path,
+    strong_real: bool,
+    test_set: str,
+    sample_rate: int | None,
+    history: ClipHistory | None,
+    splits: Iterable[str] = SPLITS,
+) -> list[Part]:
+    """Finds the parts of the corpus that are there.
+
+    Arguments
+    ---------
+    data_folder, strong_real, test_set, sample_rate, history
+        As for ``prepare_desed``.
+    splits : iterable of str
+        The splits to look for.
+
+    Returns
+    -------
+    parts : list of Part
+    """
+    root = Path(data_folder)
     if not root.is_dir():
         raise InputError(f"--data_folder {root}: no such folder.")
-    tables = [place.table for place in DESED_LAYOUT.values()]
+    tables = (place.table for place in DESED_LAYOUT.values())
     if not any(path.is_file() for path in _spellings(root, tables)):
         raise InputError(
             f"--data_folder {root}: not in DESED's layout, which has tables "
             f"such as {DESED_LAYOUT['weak'].table}. For another corpus, give "
-            "--strong_tsv or --weak_tsv instead."
+            "a --manifest_folder, or use cmt-sed train."
         )
+    test = choose(test_set, {"dev": "test", "public": "public"})
+    wanted = [(split, test if split == "test" else split) for split in splits]
+    parts = []
+    for split, name in wanted + [("strong", "strong_real")] * strong_real:
+        audio, table, is_synthetic = DESED_LAYOUT[name]
+        found = [path for path in _spellings(root, [table]) if path.is_file()]
+        folders = _spellings(root, [audio, audio + RESAMPLED_SUFFIX])
+        folders = [folder for folder in folders if folder.is_dir()]
+        if not (found or folders) and name == split:
+            continue
+        if not folders:
+            remedy = (
+                f", or remove {found[0]} to go without" if name == split else ""
+            )
+            raise InputError(
+                f"{root / audio}: no such folder. Download that part{remedy}."
+            )
+        if not found and split != "unlabeled":
+            raise InputError(f"{root / table}: no such table.")
+        if len(folders) > 1:
+            folders = [
+                max(folders, key=lambda f: _rank(f, sample_rate, history))
+            ]
+        parts.append(
+            Part(split, folders[0], next(iter(found), None), not is_synthetic)
+        )
+    return parts
 
 
-def _desed_part(
-    root: Path,
-    part: str,
-    split: str,
-    required: bool,
-    rank_folder: Callable[[Path], Any],
-) -> list[Source]:
-    """The part as a source, or nothing if there is no trace of it."""
-    place = DESED_LAYOUT[part]
-    tables = [
-        path for path in _spellings(root, [place.table]) if path.is_file()
+def _recordings(part: Part) -> list[Recording]:
+    """Every listed clip, whether or not its audio could be downloaded."""
+    labels: dict[str, dict]
+    if part.table is None:
+        labels = dict.fromkeys(_audio_names(part.folder), {})
+    elif part.split == "unlabeled":
+        labels = dict.fromkeys(dcase_tables.read_filenames(part.table), {})
+    elif part.split == "weak":
+        tags = dcase_tables.read_tags(part.table)
+        labels = {name: {"labels": tags[name]} for name in tags}
+    else:
+        events = dcase_tables.read_events(part.table)
+        labels = {name: {"events": events[name]} for name in events}
+    if not labels:
+        raise InputError(f"{part.table or part.folder}: lists no clips.")
+    folder = part.folder.resolve()
+    return [
+        Recording(clip_id(name), str(folder / name), **labels[name])
+        for name in sorted(labels)
     ]
-    folders = _spellings(root, [place.audio, place.audio + RESAMPLED_SUFFIX])
-    folders = [folder for folder in folders if folder.is_dir()]
-    if not (tables or folders or required):
-        return []
-    if not folders:
-        raise InputError(
-            f"{root / place.audio}: no such folder. Download that part"
-            + ("." if required else f", or remove {tables[0]} to go without.")
-        )
-    if not tables and split != "unlabeled":
-        raise InputError(f"{root / place.table}: no such table.")
-    best = max(folders, key=rank_folder) if len(folders) > 1 else folders[0]
-    table = tables[0] if tables else None
-    return [Source(split, best, table, not place.is_synthetic)]
 
 
-def _rank_folder(
-    folder: Path,
-    wants_resampled: bool,
-    history: ClipHistory,
-    channel: int | None,
+def _rank(
+    folder: Path, sample_rate: int | None, history: ClipHistory | None
 ) -> tuple[int, bool, bool]:
     """The fullest is best; then the run's own; then the quickest to read."""
-    names = list_files(folder)
-    # To a continued run, the other folder's clips would all be new ones.
-    some = names[:_TELLING_CLIPS] if history.trained else []
-    paths = (str((folder / name).resolve()) for name in some)
-    is_in_use = any(
-        history.has_met(Recording("", p, 0, digest=probe(p, channel).digest))
-        for p in paths
-    )
+    names, is_in_use = _audio_names(folder), False
+    if history and history.trained:
+        # To a continued run, the other folder's clips would all be new ones.
+        paths = (
+            str(folder.resolve() / name) for name in names[:_TELLING_CLIPS]
+        )
+        clips = (Recording("", p, digest=probe(p).digest) for p in paths)
+        is_in_use = any(map(history.has_met, clips))
     is_resampled = folder.name.endswith(RESAMPLED_SUFFIX)
-    return len(names), is_in_use, is_resampled == wants_resampled
+    return (
+        len(names),
+        is_in_use,
+        is_resampled == (sample_rate == RESAMPLED_RATE),
+    )
+
+
+def _audio_names(folder: Path) -> list[str]:
+    paths = (
+        p for p in folder.rglob("[!.]*") if p.suffix.lower() in AUDIO_SUFFIXES
+    )
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def _spellings(root: Path, relative_paths: Iterable[str]) -> list[Path]:

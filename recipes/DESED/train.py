@@ -4,220 +4,398 @@
 To run this recipe:
 > python train.py hparams/cmt.yaml --data_folder /path/to/dcase/dataset
 
-With no data flags, it trains on a small corpus that it synthesises.
+For another corpus, give a --manifest_folder. With neither, it trains on a small
+corpus that it synthesises.
 """
-
-from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
-from cmt_plugin.errors import exit_on_input_error, hide_interrupt_traceback
+from cmt_plugin import errors
 
 if __name__ == "__main__":
-    hide_interrupt_traceback()  # The imports below take seconds.
+    errors.hide_interrupt_traceback()  # The imports below take seconds.
 
+import speechbrain as sb
+import torch
+from hyperpyyaml import load_hyperpyyaml
+
+from cmt_plugin import MeanTeacherBrain, Prediction, SoundEventModel, Views
 from cmt_plugin.allocator import keep_freed_memory
-from cmt_plugin.data.cache import AudioCache
 from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.data.preparation import load_corpus, split_corpus
 from cmt_plugin.data.report import preparation_report
+from cmt_plugin.data.windows import WindowDataset, WindowReader, scoring_windows
 from cmt_plugin.evaluation.postprocessing import median_filters
-from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.hparams.flags import split_flags
+from cmt_plugin.hparams.settings import Settings
+from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.folder import save_model
+from cmt_plugin.semisup.processes import copy_from_main_process
 from cmt_plugin.text import print_in_utf8
-from cmt_plugin.training.brain import SEDBrain
-from cmt_plugin.training.encoder_cache import EncoderCache
-from cmt_plugin.training.experiment import Experiment
-from cmt_plugin.training.layer_rates import rate_shares
-from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
-from cmt_plugin.training.main_process import on_main_process
+from cmt_plugin.training import layer_rates, loaders, results
+from cmt_plugin.training.collector import ScoreCollector, SplitScores
+from cmt_plugin.training.encoder_cache import EncoderCache, open_encoder_cache
+from cmt_plugin.training.initial_model import initial_model
+from cmt_plugin.training.loggers import RunLogger
 from cmt_plugin.training.monitor import PseudoLabelMonitor
-from cmt_plugin.training.results import choose_export, write_results
-from cmt_plugin.training.start import initial_model, open_encoder_cache
-from cmt_plugin.training.trial import try_step
-from desed_prepare import prepare_desed
+from cmt_plugin.training.placement import place_run
+from cmt_plugin.training.processes import join_processes, on_main_process
+from cmt_plugin.training.rehearsal import try_step
+from cmt_plugin.training.run import LOG_CONFIG, Run
+from cmt_plugin.training.schedule import seed_step
+from cmt_plugin.training.streams import TrainingStreams, require_poolable
+from cmt_plugin.training.supervised_losses import strong_loss, weak_loss
+from desed_prepare import DEMO_NOTE, demo_corpus, prepare_desed
+
+HPARAMS = Path(__file__).parent / "hparams/cmt.yaml"
 
 
-def cache_folder(hparams: dict) -> Path:
-    """Where resampled audio and an encoder's outputs are kept."""
-    return hparams["cache_folder"] or hparams["output_folder"] / "cache"
+class SEDBrain(MeanTeacherBrain):
+    """Trains on strong, weak and unlabelled clips, and keeps the best epoch.
+
+    ``MeanTeacherBrain`` calls the first three hooks, and adds the method: the
+    teacher's pass in ``compute_forward``, the consistency loss in
+    ``compute_objectives``, and the EMA in ``on_fit_batch_end``.
+
+    Arguments
+    ---------
+    model : SoundEventModel
+        Its network is the student.
+    streams : TrainingStreams
+        The layout of the training batches.
+    run : Run
+        The settings, the run options, the folder and the checkpointer.
+    """
+
+    def __init__(
+        self, model: SoundEventModel, streams: TrainingStreams, run: Run
+    ) -> None:
+        hparams, method = run.hparams, run.hparams["chosen_method"]
+        method.adapt_to(streams.summary)
+        super().__init__(
+            {"student": model.network},
+            hparams["opt_class"],
+            hparams,
+            run.run_opts,
+            run.checkpointer,
+            method=method,
+        )
+        self.model, self.streams = model.to(self.device), streams
+        self.views = hparams["views"].to(self.device)
+        self.views.front_ends = model.front_ends
+        self.filters = median_filters(hparams["median_frames"], model.classes)
+        self.schedule = hparams["schedule"]
+        self.steps_per_epoch = streams.count_steps(
+            self.grad_accumulation_factor
+        )
+        self.ramp_steps = self.schedule.ramp_epochs * self.steps_per_epoch
+        self.train_logger = RunLogger(
+            run.folder, hparams.values(), hparams["tensorboard"]
+        )
+        self.monitor = PseudoLabelMonitor.watching(
+            method, model.classes, streams.summary, run.folder
+        )
+
+    def make_views(self, batch: dict, stage: sb.Stage) -> Views:
+        """Computes the features, and augments them for student and teacher."""
+        rows = self.streams.rows(batch["position"])
+        batch = batch | {"bags": rows.bags, "unlabeled": rows.unlabeled}
+        # On Apple's GPU, a copy that does not wait may read freed memory.
+        at_once = self.device_type == "cuda"
+        batch = {
+            k: v.to(self.device, non_blocking=at_once) for k, v in batch.items()
+        }
+        self.views.train(stage == sb.Stage.TRAIN)
+        views = self.views(batch, rows.strong, rows.weak)
+        return views._replace(unlabeled_ids=batch["unlabeled"])
+
+    def predict(self, network: Any, inputs: Any, lengths: Any) -> Prediction:
+        """Runs the student or the teacher, to probabilities."""
+        return self.model.predict(network, inputs, lengths)
+
+    def supervised_losses(
+        self, student: Any, views: Any
+    ) -> dict[str, torch.Tensor]:
+        """The terms beside consistency. Each is added up, and logged by name.
+
+        ``student.frame`` is [batch, frames, classes], and ``student.clip``
+        [batch, classes]. ``views.labels`` has the targets, and ``strong`` and
+        ``weak``, the slices of those clips. Unlabelled clips follow them.
+        """
+        clips, losses = views.labels, {}
+        if clips.strong.stop:
+            losses["strong"] = strong_loss(student.frame, clips, views.lengths)
+        on_strong = (
+            self.hparams.clip_loss_on_strong or not self.streams.has_weak
+        )
+        weak = weak_loss(student.clip, clips, on_strong)
+        losses["weak"] = self.hparams.weak_loss_weight * weak
+        return losses
+
+    def init_optimizers(self) -> None:
+        """Builds the optimiser, with lower rates for a fine-tuned encoder."""
+        with errors.blamed_on("opt_class", "It is a !name: of an optimiser."):
+            super().init_optimizers()
+        top = self.hparams.encoder_lr / (self.schedule.lr or 1)
+        shares = layer_rates.rate_shares(
+            self.model.network, top, self.hparams.encoder_lr_decay
+        )
+        layer_rates.group_by_rate(self.optimizer, shares)
+
+    def on_fit_batch_start(self, batch: dict, should_step: bool) -> None:
+        """Sets the learning rate, and seeds the step so that it can recur."""
+        seed_step(self.hparams.seed, self.streams.sampler.epoch, self.step)
+        epochs_done = self.optimizer_step / self.steps_per_epoch
+        rate = self.schedule.learning_rate(epochs_done)
+        layer_rates.set_rate(self.optimizer, rate)
+
+    def on_fit_batch_end(
+        self, batch: dict, outputs: Any, loss: torch.Tensor, should_step: bool
+    ) -> None:
+        """Updates the teacher by the EMA, and counts the pseudo-labels."""
+        super().on_fit_batch_end(batch, outputs, loss, should_step)
+        if self.monitor:
+            self.monitor.count_training_batch(outputs.views.lengths)
+
+    @torch.no_grad()
+    def evaluate_batch(self, batch: dict, stage: sb.Stage) -> torch.Tensor:
+        """Collects each network's scores. Metrics take the place of a loss."""
+        with self.evaluation_ctx:
+            outputs = self.compute_forward(batch, stage)
+        wavs, inputs = batch["sig"].to(self.device), outputs.views.student
+        for name in self.networks:
+            scores = self.model.mute_silence(
+                getattr(outputs, name), wavs, inputs
+            )
+            self.collector.add(name, batch["position"].tolist(), scores)
+        if self.monitor and stage == sb.Stage.VALID and outputs.teacher:
+            is_strong = batch["is_strong"].to(self.device)
+            self.monitor.count_validation_batch(outputs, is_strong)
+        return torch.zeros(())
+
+    def on_stage_start(self, stage: sb.Stage, epoch: Any = None) -> None:
+        """Finds the place in the epoch, or evens out BatchNorm's statistics."""
+        if stage == sb.Stage.TRAIN:
+            self.streams.sampler.set_epoch(epoch, self.step)
+        elif stage == sb.Stage.VALID:
+            copy_from_main_process(self.modules.buffers())
+
+    def on_stage_end(
+        self, stage: sb.Stage, stage_loss: float, epoch: Any = None
+    ) -> None:
+        """Logs the epoch, and keeps its checkpoint and the best one."""
+        if stage != sb.Stage.VALID:
+            return
+        student = self.collector.result(["student"])["student"]
+        figures, selection = on_main_process(student.judge_epoch, self.filters)
+        epochs_done = max(self.optimizer_step - 1, 0) / self.steps_per_epoch
+        progress = {
+            "epoch": epoch,
+            "lr": self.schedule.learning_rate(epochs_done),
+            "consistency weight": float(self.consistency_weight),
+        }
+        losses = {f"{n} loss": v for n, v in self.mean_losses().items()}
+        on_main_process(self.train_logger.log_stats, progress, losses, figures)
+        if self.monitor:
+            # An untrained teacher marks about half of everything.
+            trained = epoch > 1 and self.optimizer_step > self.ramp_steps / 4
+            self.monitor.end_epoch(epoch, may_warn=trained)
+        meta = {"epoch": epoch, "selection": selection}
+        self.checkpointer.save_and_keep_only(meta, max_keys=["selection"])
+
+    def on_evaluate_start(self, *arguments: Any, **keywords: Any) -> None:
+        """Loads the best epoch."""
+        self.best_epoch = self.checkpointer.load_best("selection").meta["epoch"]
+
+    def collect_from(self, loader: Any) -> None:
+        """Says which loader's scores the next stages will gather."""
+        self.collector = ScoreCollector(
+            loader.dataset, self.model.classes, self.model.grid
+        )
+
+    def score(self, loader: Any) -> dict[str, SplitScores]:
+        """The best epoch's student's and teacher's scores for recordings."""
+        self.collect_from(loader)
+        self.evaluate(loader)
+        return self.collector.result(list(self.networks))
 
 
-def loading_options(experiment: Experiment, is_reread: bool) -> dict:
-    """How batches are loaded. A GPU would wait for repeated resampling."""
-    hparams, device = experiment.hparams, experiment.run_opts.device
-    options = {"num_workers": hparams["num_workers"], "device": device}
-    trains_on_gpu = device != "cpu" and not experiment.run_opts.test_only
-    if hparams["cache_audio_on_gpu"] and trains_on_gpu and is_reread:
-        options["audio_cache"] = AudioCache(cache_folder(hparams))
-    return options
-
-
-def prepare(experiment: Experiment) -> Corpus:
-    """Checks the corpus, opens the run's folder, and writes the manifests."""
-    hparams = experiment.hparams
-    if hparams["demo"]:
-        print("No data flags were given: running the demo.", file=sys.stderr)
-    corpus, repairs = prepare_desed(
-        hparams["data_paths"],
-        cache_folder(hparams),
-        hparams["grid"],
-        hparams["strong_real"],
-        hparams["test_set"],
-        hparams["demo_size"],
-        channel=hparams["channel"],
-        label_options=LabelOptions.from_flags(
-            hparams["label_column"],
-            hparams["columns"],
-            hparams["classes"],
-            hparams["rename_classes"],
-            hparams["class_name"],
-        ),
-        cache_audio=hparams["cache_audio"],
-        valid_share=hparams["valid_share"],
-        seed=hparams["seed"],
-        history=experiment.history,
-        fit_grid=experiment.fit_settings,
-    )
-    experiment.begin(corpus, repairs)
+def prepare(run: Run) -> Corpus:
+    """Writes DESED's manifests unless others are given, and checks them."""
+    hparams, manifests = run.hparams, run.hparams["manifest_folder"]
+    data_folder, grid = hparams["data_folder"], hparams["grid"]
+    if manifests is None:
+        manifests = run.prepared_folder
+        prepare_desed(
+            data_folder or demo_corpus(run.cache_folder, hparams["demo_size"]),
+            manifests,
+            hparams["strong_real"],
+            hparams["test_set"],
+            grid.sample_rate,
+            run.history,
+        )
+    corpus = load_corpus(manifests, run.audio_cache, data_folder)
+    share, seed = hparams["valid_share"], hparams["seed"]
+    split_corpus(corpus, run.history, share, seed, grid.window_seconds)
+    if not run.run_opts.test_only:
+        require_poolable(corpus.splits["weak"], grid)
+    corpus.notes += [DEMO_NOTE] * hparams["demo"]
+    run.begin(corpus)
     stream = sys.stdout if hparams["prepare_only"] else sys.stderr
-    print(preparation_report(corpus, repairs), end="\n\n", file=stream)
-    if experiment.choices:
-        print(experiment.choices, file=stream)
+    print(preparation_report(corpus), end="\n\n", file=stream)
     return corpus
 
 
-def scoring_set(
-    experiment: Experiment,
+def dataio_prep(
+    run: Run,
     corpus: Corpus,
-    recordings: list,
-    cache: EncoderCache | None = None,
-    is_reread: bool = False,
-) -> ScoringLoader:
-    """Batches of the recordings' windows."""
-    hparams = experiment.hparams
-    return ScoringLoader(
-        recordings,
-        corpus.classes,
-        hparams["grid"],
-        hparams["eval_batch_size"],
-        encoder_cache=cache,
-        **loading_options(experiment, is_reread),
-    )
+    streams: TrainingStreams,
+    model: SoundEventModel,
+    encoder_cache: EncoderCache | None,
+) -> dict[str, WindowDataset]:
+    """The datasets "train", "valid" and "test", whose items are windows."""
+    hparams, grid = run.hparams, model.grid
+    scored = corpus.splits[corpus.scored_split]
+    datasets = {
+        "train": WindowDataset(streams.windows),
+        "valid": WindowDataset(scoring_windows(corpus.validation, grid)),
+        "test": WindowDataset(scoring_windows(scored, grid)),
+    }
+    reader = WindowReader(grid, corpus.classes)
+    items = {
+        reader.audio: ["sig"],
+        reader.count_samples: ["n_samples"],
+        reader.targets: ["frame_targets", "clip_targets"],
+    }
+    if encoder_cache:
+        items[encoder_cache.read] = ["encoder"]
+    keys = ["position", "is_strong", *sum(items.values(), [])]
+    for dataset in datasets.values():
+        for function, provides in items.items():
+            dataset.add_dynamic_item(function, "window", provides)
+        dataset.set_output_keys(keys)
 
-
-def build_brain(experiment: Experiment, corpus: Corpus) -> SEDBrain:
-    """Builds the model, the loaders and the Brain, and tries a step."""
-    hparams, classes = experiment.hparams, corpus.classes
-    method, views = hparams["chosen_method"], hparams["views"]
-    if hparams["keep_freed_memory"]:
-        keep_freed_memory()
-    described = initial_model(
-        hparams["build_model"],
-        hparams.descriptions["build_model"],
-        classes,
-        hparams["init_from"],
-    )
-    model, cache = described.model, None
-    on_main_process(experiment.check_front_ends, model.front_ends)
-    if hparams["cache_encoder"]:
-        cache = open_encoder_cache(cache_folder(hparams), described, views)
-    train_set = TrainingLoader(
-        corpus,
-        hparams["grid"],
-        hparams["batch_sizes"],
-        hparams["min_steps_per_epoch"],
-        hparams["seed"],
-        use_unlabeled=method.targets is not None,
-        encoder_cache=cache,
-        with_audio=cache is None or len(model.front_ends.parts) > 1,
-        rare_class_share=hparams["rare_class_share"],
-        max_unlabeled=hparams["max_unlabeled"],
-        unlabeled_frequencies=hparams["unlabeled_frequencies"],
-        **loading_options(experiment, is_reread=True),
-    )
-    experiment.checkpointer.add_recoverable("counter", hparams["epoch_counter"])
-    brain = SEDBrain(
-        {"student": model.network},
-        opt_class=hparams["opt_class"],
-        hparams=hparams,
-        run_opts=experiment.run_opts,
-        checkpointer=experiment.checkpointer,
-        described=described,
-        method=method,
-        view_maker=views,
-        train_set=train_set,
-        valid_set=scoring_set(
-            experiment, corpus, corpus.validation, cache, is_reread=True
-        ),
-        schedule=hparams["schedule"],
-        rate_shares=rate_shares(
-            model.network,
-            hparams["encoder_lr"] / (hparams["schedule"].lr or 1),
-            hparams["encoder_lr_decay"],
-        ),
-        filters=median_filters(hparams["median_frames"], classes),
-        clip_loss_on_strong=hparams["clip_loss_on_strong"],
-        weak_loss_weight=hparams["weak_loss_weight"],
-        seed=hparams["seed"],
-        train_logger=experiment.train_logger(
-            hparams["tensorboard"], hparams["train_logger"]
-        ),
-        monitor=PseudoLabelMonitor.watching(
-            method, classes, train_set.summary, experiment.folder
-        ),
-    )
-    try_step(brain)
-    return brain
+    reread = list(corpus.validation)
+    if encoder_cache and len(model.front_ends.parts) == 1:
+        datasets["train"].set_output_keys([k for k in keys if k != "sig"])
+    else:
+        reread += (window.recording for window in streams.windows)
+    # A GPU would wait for audio that is resampled at every step.
+    on_gpu = hparams["cache_audio_on_gpu"] and run.run_opts.device != "cpu"
+    if (hparams["cache_audio"] or on_gpu) and not run.run_opts.test_only:
+        copy = run.audio_cache.copy_for_speed
+        reader.copies = on_main_process(
+            copy, reread, grid.sample_rate, every=hparams["cache_audio"]
+        )
+    return datasets
 
 
 def report(
-    experiment: Experiment,
-    corpus: Corpus,
+    run: Run,
+    exportable: ExportableModel,
     brain: SEDBrain,
-    valid: dict,
-    test: dict,
+    valid: dict[str, SplitScores],
+    test: dict[str, SplitScores],
 ) -> None:
-    """Exports the better network, and writes and prints the results."""
-    hparams, folder = experiment.hparams, experiment.folder
-    choice = choose_export(valid, brain.filters, hparams["tune_postprocessing"])
-    experiment.record()
-    heard = experiment.history.for_model()
-    brain.export(
-        folder / "model",
-        choice.source,
+    """Exports the better network, then computes PSDS and the other figures."""
+    hparams, corpus, filters = run.hparams, run.corpus, brain.filters
+    choice = results.choose_export(
+        valid, filters, hparams["tune_postprocessing"]
+    )
+    run.record()
+    save_model(
+        run.folder / "model",
+        exportable,
+        brain.networks[choice.source],
         choice.filters,
         corpus.lowest_hertz,
-        heard,
+        run.history.for_model(),
     )
-    brain.train_logger.plot(test["student"].epoch)
+    brain.train_logger.plot(brain.best_epoch)
     if brain.monitor:
         brain.monitor.plot()
-    experiment.note_if_idle(brain.has_trained)
-    names = {"corpus": hparams["corpus"], "method": hparams["method"]}
-    summary = write_results(
-        folder, corpus, test, brain.filters, choice, names, hparams["scoring"]
+    about = {
+        "corpus": hparams["corpus"],
+        "method": hparams["method"],
+        "epoch": brain.best_epoch,
+    }
+    summary = results.write_results(
+        run.folder, corpus, test, filters, choice, about, hparams["scoring"]
     )
     print(summary)
 
 
 def main(arguments: list[str]) -> None:
     """Parses, prepares, builds, fits and evaluates."""
-    experiment = Experiment(arguments, Path(__file__))
-    corpus = on_main_process(prepare, experiment)
-    experiment.adopt(on_main_process(lambda: experiment.choices))
-    hparams = experiment.hparams
+    run_flags, overrides = split_flags(arguments)
+    hparams_file, run_opts, _ = sb.parse_arguments(run_flags)
+    settings = Settings(HPARAMS, hparams_file, overrides)
+    with errors.blamed_on("The settings"):
+        hparams = load_hyperpyyaml(settings.text)
+    run_opts = place_run(run_opts, hparams)
+    join_processes(run_opts)
+
+    run = Run(hparams, settings.text, run_opts)
+    corpus = on_main_process(prepare, run)
+    if not run.is_only_looked_at:
+        sb.create_experiment_directory(run.folder, log_config=LOG_CONFIG)
+    on_main_process(settings.log_warnings)
     if hparams["prepare_only"]:
         return
-    brain = build_brain(experiment, corpus)
-    scored, cache = corpus.splits[corpus.scored_split], brain.encoder_cache
-    test_set = scoring_set(experiment, corpus, scored, cache)
-    brain.fill_encoder_cache(test_set)
-    brain.fit(hparams["epoch_counter"], brain.train_set, brain.valid_set)
-    valid, test = brain.score(brain.valid_set), brain.score(test_set)
-    on_main_process(report, experiment, corpus, brain, valid, test)
+    if hparams["keep_freed_memory"]:
+        keep_freed_memory()
+
+    exportable = initial_model(
+        hparams["build_model"],
+        run.descriptions["build_model"],
+        corpus.classes,
+        hparams["init_from"],
+    )
+    model, cache = exportable.model, None
+    on_main_process(run.keep_front_ends, model.front_ends)
+    if hparams["cache_encoder"]:
+        cache = open_encoder_cache(
+            run.cache_folder, exportable, hparams["views"]
+        )
+    streams = TrainingStreams(
+        corpus,
+        hparams["grid"],
+        hparams["batch_sizes"],
+        hparams["min_steps_per_epoch"],
+        hparams["seed"],
+        use_unlabeled=hparams["chosen_method"].targets is not None,
+        rare_class_share=hparams["rare_class_share"],
+        max_unlabeled=hparams["max_unlabeled"],
+        unlabeled_frequencies=hparams["unlabeled_frequencies"],
+    )
+    datasets = dataio_prep(run, corpus, streams, model, cache)
+    options = loaders.worker_options(hparams["num_workers"], run_opts.device)
+    train_set = loaders.TrainingLoader(
+        datasets["train"], streams.sampler, **options
+    )
+    valid_set, test_set = (
+        loaders.scoring_loader(
+            datasets[name], hparams["eval_batch_size"], **options
+        )
+        for name in ("valid", "test")
+    )
+
+    brain = SEDBrain(model, streams, run)
+    try_step(brain, datasets["train"])
+    if cache:
+        names = ["valid", "test"] + ["train"] * (not run_opts.test_only)
+        windows = [w for name in names for w in datasets[name].windows]
+        encoder = model.front_ends.parts["encoder"]
+        cache.fill(windows, lambda wavs: encoder(wavs.to(brain.device)))
+    brain.collect_from(valid_set)
+    brain.fit(hparams["epoch_counter"], train_set, valid_set)
+    valid, test = brain.score(valid_set), brain.score(test_set)
+    on_main_process(report, run, exportable, brain, valid, test)
 
 
 if __name__ == "__main__":
     print_in_utf8()
-    with exit_on_input_error():
+    with errors.exit_on_input_error():
         main(sys.argv[1:])

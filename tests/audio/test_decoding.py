@@ -13,7 +13,7 @@ import soundfile
 from scipy import signal
 
 from cmt_plugin.audio import reading as audio
-from cmt_plugin.data.cache import probe
+from cmt_plugin.audio.reading import probe
 from cmt_plugin.field.file_search import list_files
 from tests.media import ffmpeg_bytes, id3_tag, sndfile_bytes, sweep
 
@@ -103,7 +103,7 @@ def test_phones_and_cameras_are_read_whole(form, codec, video, read):
     assert probed.duration == pytest.approx(6, abs=0.1)
     assert place_of(5.5, samples) == pytest.approx(5.5, abs=0.07)
     assert samples.std() == pytest.approx(SWEEP.std(), rel=0.1)
-    assert probed.is_lossy and not probed.warnings
+    assert not probed.is_plain and not probed.warnings
 
 
 def test_a_videos_times_count_from_its_first_picture(read):
@@ -194,14 +194,14 @@ def test_a_wav_is_read_past_a_stale_length(read):
 def test_what_follows_a_wavs_samples_is_not_sound(tail, read):
     _, probed = read(WAV + tail)
     assert probed.digest == hashlib.sha1(b"16000" + PCM.tobytes()).hexdigest()
-    assert not probed.is_lossy and not probed.warnings
+    assert probed.is_plain and not probed.warnings
 
 
 @pytest.mark.parametrize("subtype", ["GSM610", "IMA_ADPCM", "MS_ADPCM", "ULAW"])
 def test_compressed_wavs_are_read(subtype, read):
     samples, probed = read(sndfile_bytes(SWEEP, RATE, "WAV", subtype))
     assert place_of(5.5, samples) == 5.5 and not probed.warnings
-    assert probed.is_lossy == (subtype == "GSM610")
+    assert probed.is_plain != (subtype == "GSM610")
 
 
 DAMAGEABLE = {

@@ -7,7 +7,7 @@ import soundfile
 from cmt_plugin import SoundEventDetector
 from cmt_plugin.audio.reading import AudioWarning
 from cmt_plugin.cli.main import main
-from cmt_plugin.data.labels import open_labels, strong_labels
+from cmt_plugin.data.dcase_tables import read_events
 from tests.corpora import CLASSES, write_audio
 from tests.media import ffmpeg_bytes
 
@@ -15,7 +15,7 @@ BIRD = CLASSES[2]
 
 
 def labels(path):
-    found = strong_labels(open_labels(path))
+    found = read_events(path)
     return {name: [e.label for e in events] for name, events in found.items()}
 
 
@@ -24,7 +24,7 @@ def test_the_three_formats_agree(detect, tmp_path, capsys):
     detect("in", "--format", "audacity", "--output", "labels")
     detect("in", "--format", "json")
 
-    table = strong_labels(open_labels(tmp_path / "events.tsv"))
+    table = read_events(tmp_path / "events.tsv")
     [(onset, offset, label, _)] = table["a/x.wav"]
     assert (onset, offset) == pytest.approx((0.5, 1.5), abs=0.2)
     track = (tmp_path / "labels/a/x.txt").read_text(encoding="utf-8")

@@ -38,11 +38,12 @@ def test_the_wheel_trains_outside_the_checkout(own, tmp_path):
         assert "cmt_plugin/py.typed" in archive.namelist()
         archive.extractall(site)
 
-    code = "from cmt_plugin.cli.main import main; main()"
+    code = "from cmt_plugin.cli.main import main; main(); import train;"
+    code += "open('../recipe', 'w').write(train.__file__)"
     arguments = runs.arguments(tmp_path / "run", **own)
     subprocess.run(
         [sys.executable, "-c", code, "train", *arguments], cwd=site, check=True
     )
 
-    assert str(site) in (tmp_path / "run/hyperparams.yaml").read_text()
+    assert str(site) in (tmp_path / "recipe").read_text()
     assert runs.results(tmp_path / "run")["clips"]["scored"] == 10

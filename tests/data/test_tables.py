@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from cmt_plugin import Event, InputError
-from cmt_plugin.data import labels, tables
+from cmt_plugin.data import dcase_tables, tables
 from cmt_plugin.data.score_tables import read_score_table, write_score_table
+from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.scores import Scores
 
 NAMES = ["no", "007", "NA", "Grünspecht $x$", "1e3", 'the "big" one', "a, b"]
@@ -58,9 +59,11 @@ def test_strong_labels_survive_any_way_of_saving(seed, table):
     for name in "a b.wav", "x=1/Y-_30.000_40.000.wav", "007", "NA":
         onsets = [rng.randrange(80) / 8 for _ in range(rng.randrange(3))]
         expected[name] = [Event(t, t + 0.5, rng.choice(NAMES)) for t in onsets]
-        rows += labels.strong_rows(name, expected[name])
-    table.write_bytes(saved_somehow(rng, labels.STRONG_COLUMNS, rows))
-    assert labels.strong_labels(labels.open_labels(table)) == expected
+        rows += dcase_tables.strong_rows(name, expected[name])
+    table.write_bytes(saved_somehow(rng, dcase_tables.STRONG_COLUMNS, rows))
+    assert dcase_tables.read_events(table) == expected
+    clips = LabelReader().read(table).clips
+    assert {name: clip.events for name, clip in clips.items()} == expected
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -68,8 +71,10 @@ def test_weak_labels_survive_any_way_of_saving(seed, table):
     rng = random.Random(seed)
     expected = {f"{n}.wav": sorted(rng.sample(NAMES[:-1], n)) for n in range(4)}
     rows = [(name, ",".join(classes)) for name, classes in expected.items()]
-    table.write_bytes(saved_somehow(rng, labels.WEAK_COLUMNS, rows))
-    assert labels.weak_labels(labels.open_labels(table)) == expected
+    table.write_bytes(saved_somehow(rng, dcase_tables.WEAK_COLUMNS, rows))
+    assert dcase_tables.read_tags(table) == expected
+    clips = LabelReader().read(table).clips
+    assert {name: sorted(c.tags) for name, c in clips.items()} == expected
 
 
 @pytest.mark.parametrize(
@@ -91,34 +96,51 @@ def test_weak_labels_survive_any_way_of_saving(seed, table):
 def test_a_mistake_names_the_file_the_line_and_the_cause(rows, message, table):
     table.write_text(HEADER + rows)
     with pytest.raises(InputError, match=f"labels.tsv, {message}"):
-        labels.strong_labels(labels.open_labels(table))
+        dcase_tables.read_events(table)
+    # In users' tables, these two are an unknown stretch and a weak label.
+    if rows not in ("a\t1\t2", "a\t\t\tdog"):
+        with pytest.raises(InputError, match=f"labels.tsv, {message}"):
+            LabelReader().read(table)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_told_how_to_save(encoding, table):
     table.write_text(HEADER + "a\t1\t2\tGrünspecht", encoding=encoding)
     with pytest.raises(InputError, match='Save it as "CSV UTF-8"'):
-        labels.open_labels(table)
+        dcase_tables.read_events(table)
 
 
 def test_invisible_differences_do_not_make_another_class(table):
     rows = "a\t1\t2\tgr\xfcner Specht\na\t3\t4\tgru\u0308ner\xa0Specht"
     table.write_text(HEADER + rows, encoding="utf-8")
-    first, second = labels.strong_labels(labels.open_labels(table))["a"]
+    first, second = dcase_tables.read_events(table)["a"]
     assert first.label == second.label == "grüner Specht"
 
 
 def test_a_duration_table_is_not_taken_for_labels(table):
     table.write_text("filename\tduration\na.wav\t10.0\n")
     with pytest.raises(InputError, match="holds durations, not labels"):
-        labels.open_labels(table)
+        LabelReader().read(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "filename\tduration\na\t10",
+        HEADER[:-1] + "\tconfidence\na\t1\t2\tb\t0.1",
+    ],
+)
+def test_deseds_reader_refuses_other_columns(text, table):
+    table.write_text(text)
+    with pytest.raises(InputError, match="line 1: expected.*cmt-sed train"):
+        dcase_tables.read_events(table)
 
 
 def test_a_table_past_the_limit_is_refused_unread(table):
     with open(table, "wb") as file:
         file.truncate(tables.MAX_TABLE_BYTES + 1)
     with pytest.raises(InputError, match="limit of 256 MiB"):
-        labels.open_labels(table)
+        dcase_tables.read_events(table)
 
 
 def test_scores_return_from_their_table_exactly(table):

@@ -5,14 +5,14 @@ import soundfile
 from cmt_plugin import Event, FrameGrid
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.data.windows import (
-    WindowLoader,
+    WindowReader,
     scoring_windows,
     training_windows,
 )
 from cmt_plugin.scores import Scores
 
 GRID = FrameGrid(16000, 256, 4, 10.0)
-LOADER = WindowLoader(GRID, ["cat", "dog"])
+LOADER = WindowReader(GRID, ["cat", "dog"])
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -60,7 +60,7 @@ def test_a_windows_audio_lines_up_with_its_labels(seconds, tmp_path):
     recording = Recording("a", str(tmp_path / "a.wav"), seconds, [event])
     window = training_windows([recording], GRID)[-1]
 
-    signal, n_samples = LOADER.audio(window)
+    signal, n_samples = LOADER.audio(window), LOADER.count_samples(window)
 
     assert len(signal) == 160000 and not signal[n_samples:].any()
     assert n_samples == pytest.approx(min(seconds, 10) * 16000, abs=1024)

@@ -14,8 +14,8 @@ import torch
 from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import read_score_table
-from cmt_plugin.training.brain import SEDBrain
 from tests import runs
+from train import SEDBrain
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a CUDA device"
@@ -169,7 +169,7 @@ def test_a_compiled_run_exports_a_plain_model(few, tmp_path):
 
 def test_bf16_keeps_the_unlabelled_clips_small_gradient(build_brain, caplog):
     brain = build_brain(device="cuda", precision="bf16", method="mean_teacher")
-    batch, norms = brain.train_set.sample_batch(), []
+    batch, norms = next(iter(brain.train_set)), []
     # About what a frame weighs early in the ramp, at the published size.
     for weight in 1, 2**-20:
         torch.manual_seed(0)
@@ -215,5 +215,9 @@ def test_an_rnn_without_loss_scaling_is_refused(
 def test_only_a_gpu_reads_copies_by_default(
     device, flag, copies, build_brain, tmp_path
 ):
-    build_brain(device=device, cache_audio_on_gpu=flag, window_seconds=3.0)
-    assert any(tmp_path.glob("*/cache/audio/*")) == copies
+    brain = build_brain(
+        device=device, cache_audio_on_gpu=flag, window_seconds=3.0
+    )
+    clips = (window.recording for window in brain.streams.windows)
+    flac = next(r for r in clips if r.wav.endswith(".flac"))
+    assert any(tmp_path.glob(f"*/cache/audio/{flac.digest}*")) == copies

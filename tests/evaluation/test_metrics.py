@@ -3,9 +3,10 @@ import pytest
 from sed_scores_eval import collar_based, intersection_based
 from sed_scores_eval.base_modules.scores import create_score_dataframe
 
-from cmt_plugin.data.labels import open_labels, read_durations, strong_labels
+from cmt_plugin.data.dcase_tables import read_events
 from cmt_plugin.evaluation.metrics import evaluate, evaluate_tags
 from cmt_plugin.events import Event, clip_id, merge_overlaps
+from cmt_plugin.field.labels.durations import read_durations
 from cmt_plugin.scores import Scores
 
 CLASSES = ["a", "b", "c"]
@@ -91,7 +92,7 @@ def test_the_dcase_baselines_scores_give_its_known_psds(reference_data):
         clip_id(str(clip)): Scores(stored["timestamps"], values)
         for clip, values in zip(stored["clip_ids"], stored["scores"])
     }
-    labels = strong_labels(open_labels(tables / "validation.tsv"))
+    labels = read_events(tables / "validation.tsv")
     reference = {clip_id(name): merge_overlaps(e) for name, e in labels.items()}
     seconds = sum(read_durations(tables / "validation_durations.tsv").values())
 

@@ -7,9 +7,11 @@ from cmt_plugin.evaluation.precision import (
     CURVES_FILE,
     Point,
     PrecisionCurve,
+    write_curves,
+)
+from cmt_plugin.inference.thresholds import (
     read_curves,
     thresholds_for_precision,
-    write_curves,
 )
 from cmt_plugin.scores import Scores
 from tests import runs

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cmt_plugin import ClassFilter, Event
-from cmt_plugin.data.labels import write_strong_labels
+from cmt_plugin.data.dcase_tables import reference_rows
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.data.score_tables import write_score_table
 from cmt_plugin.evaluation.metrics import ALL_METRICS, evaluate, evaluate_tags
@@ -12,6 +12,7 @@ from cmt_plugin.evaluation.postprocessing import postprocess
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.evaluation.tuning import tune_filters
 from cmt_plugin.field.scoring.saved_output import evaluate_score_folder
+from cmt_plugin.files import write_tsv
 from cmt_plugin.scores import Scores
 from cmt_plugin.training.collector import SplitScores
 
@@ -121,7 +122,7 @@ def test_a_runs_reference_reproduces_its_figures(tmp_path):
     ]
     scored, filters = SplitScores(CLASSES, pairs), [ClassFilter(1)] * 2
     table, folder = tmp_path / "reference.tsv", tmp_path / "scores"
-    write_strong_labels(table, scored.reference, scored.unknown)
+    write_tsv(table, reference_rows(scored.reference, scored.unknown))
     for clip, raw in scored.strong.items():
         write_score_table(
             folder / f"{clip}.tsv", postprocess(raw, filters), CLASSES

@@ -30,16 +30,15 @@ from tests.training.test_processes import torchrun
 IMPATIENT = """
 import datetime, os, pathlib, sys, time, types
 import speechbrain.utils.distributed as stock
-sys.path.insert(0, sys.argv[1])
-import train
+from cmt_plugin.field import training
 pathlib.Path(f"ready{os.environ['RANK']}").touch()
 while len(list(pathlib.Path().glob("ready*"))) < 2:
     time.sleep(0.01)
 wait = datetime.timedelta(seconds=5)
 stock.datetime = types.SimpleNamespace(timedelta=lambda **_: wait)
-prepare = train.prepare_desed
-train.prepare_desed = lambda *a, **k: time.sleep(8) or prepare(*a, **k)
-train.main(sys.argv[2:])
+read = training.read_corpus
+training.read_corpus = lambda *a: time.sleep(8) or read(*a)
+training.train(sys.argv[1:])
 """
 
 
@@ -106,7 +105,7 @@ def test_every_encoder_exports(name, sources, command):
 def test_other_processes_wait_as_long_as_preparing_takes():
     labels = table("a.tsv", range(4))
     flags = runs.arguments("run", strong_tsv=labels, prepare_only=True)
-    done = torchrun(save("slow.py", IMPATIENT), runs.SCRIPT.parent, *flags)
+    done = torchrun(save("slow.py", IMPATIENT), *flags)
     assert done.returncode == 0, done.stderr
 
 

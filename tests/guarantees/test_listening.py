@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -51,14 +52,10 @@ def test_a_data_folder_keeps_deseds_preset(command):
 
 
 @pytest.mark.parametrize("output", ["run", None])
-def test_a_continued_run_keeps_its_preset(output):
-    import train as recipe
-
+def test_a_continued_run_keeps_its_preset(output, command):
     flags = runs.BRIEF | {"strong_tsv": table("a.tsv", range(4))}
-    recipe.main(runs.arguments(output, **flags, preset="full"))
-    recipe.main(
-        runs.arguments(output, **flags, preset=None, number_of_epochs=2)
-    )
+    for more in {"preset": "full"}, {"preset": None, "number_of_epochs": 2}:
+        command(shlex.join(["train", *runs.arguments(output, **flags, **more)]))
     [log] = Path().rglob("train_log.txt")
     assert log.read_text().count("epoch: ") == 2
     assert preset_of(log.parent) == "full"

@@ -49,7 +49,7 @@ def test_a_finished_run_refuses_corrected_data(correct, named, is_older):
     flags["valid_tsv"] = table("v.tsv", [10, 11])
     train(**flags)
     if is_older:
-        forget("training_data", "training_set")
+        forget("data", "data_changes")
         train(**flags)
     before = contents("run")
     correct()

@@ -60,8 +60,7 @@ def test_a_model_folder_gives_its_stored_scores(name):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["format_1/cmt_plus", "format_1/temporal_ensembling", "format_2/cmt_plus"],
+    "name", ["format_1/temporal_ensembling", "format_2/cmt_plus"]
 )
 def test_a_half_finished_run_ends_as_it_would_have(name, stored_run):
     output, flags = stored_run(name)
@@ -81,6 +80,30 @@ def test_a_half_finished_run_ends_as_it_would_have(name, stored_run):
         torch.testing.assert_close(
             ours[network], theirs[network], atol=2e-4, rtol=0
         )
+
+
+def test_format_1s_cmt_plus_goes_on_by_todays_rules(stored_run):
+    output, flags = stored_run("format_1/cmt_plus")
+    # That format's figure is an F1, which must not compete with today's.
+    [meta] = output.glob("save/CKPT*/CKPT.yaml")
+    meta.write_text(
+        meta.read_text().replace("selection: 0.0", "selection: 9.0")
+    )
+    assert runs.run(output, "--test_only", **flags)["epoch"] == 1
+
+    results = runs.run(output, **flags)
+
+    assert results["epoch"] == 2
+    assert "changed" not in " ".join(results["student"]["notes"])
+    ours = runs.latest_state(output)
+    limits = ours["method"]["consistency.labeler.limits"]
+    assert limits.tolist() == pytest.approx([0.2, 0.7])
+    # Six steps under the limits move the weights only a little differently.
+    theirs = torch.load(STORED / "format_1/cmt_plus/finished.pt")["student"]
+    name = "classifier.weight"
+    torch.testing.assert_close(
+        ours["student"][name], theirs[name], atol=2e-3, rtol=0
+    )
 
 
 @pytest.mark.parametrize("switches", [[], ["--test_only"]])

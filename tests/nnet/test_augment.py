@@ -5,7 +5,6 @@ from cmt_plugin import FrameGrid
 from cmt_plugin.nnet.augment import (
     Clips,
     FilterAugment,
-    MelBatch,
     Mixup,
     TimeMask,
     TimeShift,
@@ -22,7 +21,8 @@ def labelled_by_its_own_energy():
     mels = 1 + torch.cat([frames.repeat_interleave(2, 1), frames[:, :1]], 1)
     n_samples = torch.tensor([400, 200, *[400] * 7])
     tags = frames.mean(1)
-    return MelBatch(mels, n_samples, frames, tags, slice(0, 3), slice(3, 6))
+    rows = slice(0, 3), slice(3, 6)
+    return Clips({"mels": mels}, n_samples, frames, tags, *rows, ["mels"])
 
 
 @pytest.mark.parametrize(
@@ -30,26 +30,28 @@ def labelled_by_its_own_energy():
 )
 def test_labels_follow_the_audio(augment):
     before = labelled_by_its_own_energy()
-    untouched = before.mels.clone()
+    untouched = before.inputs["mels"].clone()
     after = augment(before)
-    assert torch.equal(before.mels, untouched)
-    assert not torch.equal(after.mels, untouched)
-    torch.testing.assert_close(after.mels[:, :40:2] - 1, after.frame_targets)
+    assert torch.equal(before.inputs["mels"], untouched)
+    assert not torch.equal(after.inputs["mels"], untouched)
+    torch.testing.assert_close(
+        after.inputs["mels"][:, :40:2] - 1, after.frame_targets
+    )
 
 
 @pytest.mark.parametrize(
     "augment", [Mixup(1, 5.0), TimeShift(GRID, 7), TimeMask(GRID, 7)]
 )
 def test_inputs_of_every_rate_follow_the_labels(augment):
-    mels, *labels = labelled_by_its_own_energy()
-    frames = labels[1]
+    batch = labelled_by_its_own_energy()
+    mels, frames = batch.inputs["mels"], batch.frame_targets
     inputs = {
         "mels": mels,
         "embeddings": 1 + frames,
         "other": 1 + frames.repeat_interleave(5, 1),
         "waveform": 1 + frames[..., 0].repeat_interleave(20, 1),
     }
-    after = augment(Clips(inputs, *labels, magnitudes=list(inputs)))
+    after = augment(batch._replace(inputs=inputs, magnitudes=list(inputs)))
     assert not torch.equal(after.frame_targets, frames)
     for name, steps in ("mels", 2), ("embeddings", 1), ("other", 5):
         values = after.inputs[name][:, : 20 * steps : steps]
@@ -63,10 +65,10 @@ def test_mixup_stays_within_each_labelled_stream():
     mixed = Mixup(1, 5.0)(batch)
     for rows in batch.strong, batch.weak:
         torch.testing.assert_close(
-            mixed.mels[rows].sum(0), batch.mels[rows].sum(0)
+            mixed.inputs["mels"][rows].sum(0), batch.inputs["mels"][rows].sum(0)
         )
     torch.testing.assert_close(mixed.clip_targets, mixed.frame_targets.mean(1))
-    assert torch.equal(mixed.mels[6:], batch.mels[6:])
+    assert torch.equal(mixed.inputs["mels"][6:], batch.inputs["mels"][6:])
 
 
 def test_a_shift_moves_nothing_into_the_padding():
@@ -79,8 +81,8 @@ def test_a_shift_moves_nothing_into_the_padding():
 def test_unlabelled_clips_can_be_left_as_they_are(kind):
     batch = labelled_by_its_own_energy()
     after = kind(GRID, 7, labeled_only=True)(batch)
-    assert torch.equal(after.mels[6:], batch.mels[6:])
-    assert not torch.equal(after.mels[:6], batch.mels[:6])
+    assert torch.equal(after.inputs["mels"][6:], batch.inputs["mels"][6:])
+    assert not torch.equal(after.inputs["mels"][:6], batch.inputs["mels"][:6])
 
 
 def test_filter_augment_draws_two_to_five_ranges_within_its_gains():
@@ -93,5 +95,5 @@ def test_filter_augment_draws_two_to_five_ranges_within_its_gains():
 def test_a_mask_can_be_kept_to_the_strong_clips():
     before = labelled_by_its_own_energy()
     after = TimeMask(GRID, 7, strong_only=True)(before)
-    assert not torch.equal(after.mels[:3], before.mels[:3])
-    assert torch.equal(after.mels[3:], before.mels[3:])
+    assert not torch.equal(after.inputs["mels"][:3], before.inputs["mels"][:3])
+    assert torch.equal(after.inputs["mels"][3:], before.inputs["mels"][3:])

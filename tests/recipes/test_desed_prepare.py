@@ -6,14 +6,16 @@ import pandas as pd
 import pytest
 from scipy.io import wavfile
 
-from cmt_plugin import FrameGrid, InputError
+from cmt_plugin import InputError
+from cmt_plugin.data.audio_cache import AudioCache
+from cmt_plugin.data.desed_layout import DESED_LAYOUT
 from cmt_plugin.data.history import ClipHistory
-from cmt_plugin.data.layout import DESED_LAYOUT
+from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.data.preparation import load_corpus, split_corpus
 from cmt_plugin.files import write_tsv
 from desed_prepare import prepare_desed
+from tests import runs
 from tests.corpora import STRONG_HEADER, write_audio
-
-GRID = FrameGrid(16000, 256, 4, 10.0)
 
 
 def write_desed(root, prefix="dcase_synth/", suffix="", parts=DESED_LAYOUT):
@@ -40,9 +42,12 @@ def write_desed(root, prefix="dcase_synth/", suffix="", parts=DESED_LAYOUT):
 
 @pytest.fixture
 def prepare(tmp_path):
-    def run(own=(), **options):
-        paths = {"data_folder": tmp_path, **dict(own)}
-        return prepare_desed(paths, tmp_path / "cache", GRID, **options)
+    def run(root=tmp_path, history=None, **options):
+        history, manifests = history or ClipHistory(), tmp_path / "manifests"
+        prepare_desed(root, manifests, history=history, **options)
+        corpus = load_corpus(manifests, AudioCache(tmp_path / "cache"))
+        split_corpus(corpus, history, 0.1, 0, 10.0)
+        return corpus, corpus.repairs
 
     return run
 
@@ -78,8 +83,7 @@ def test_ready_folders_are_used_only_where_they_fit(
     both_folders, prepare, tmp_path
 ):
     assert folders_used(prepare()[0]) == {True}
-    finer = FrameGrid(32000, 512, 4, 10.0)
-    corpus, _ = prepare_desed({"data_folder": tmp_path}, tmp_path / "c", finer)
+    corpus, _ = prepare(sample_rate=32000)
     assert folders_used(corpus) == {False}
 
     next((tmp_path / "audio/train/weak_16k").iterdir()).unlink()
@@ -89,16 +93,15 @@ def test_ready_folders_are_used_only_where_they_fit(
     ] * 3
 
 
-@pytest.mark.parametrize("cache_audio", [False, True])
-def test_a_continued_run_keeps_its_folders(cache_audio, prepare, tmp_path):
+def test_a_continued_run_keeps_its_folders(prepare, tmp_path):
     write_desed(tmp_path)
     history = ClipHistory()
-    began, _ = prepare(cache_audio=cache_audio)
+    began, _ = prepare()
     history.add(began)
     write_desed(tmp_path, suffix="_16k")
 
-    assert prepare(cache_audio=cache_audio, history=history)[0] == began
-    assert prepare(cache_audio=cache_audio)[0] != began
+    assert prepare(history=history)[0] == began
+    assert prepare()[0] != began
 
 
 def test_real_strong_clips_are_added_without_the_test_clip(prepare, tmp_path):
@@ -117,10 +120,28 @@ def test_the_public_set_can_be_scored(prepare, tmp_path):
         prepare(test_set="public")
 
 
-def test_a_flag_replaces_one_part(prepare, tmp_path):
+def prepared_by(run, output, **flags):
+    run(output, **flags, sample_rate=44100, prepare_only=True)
+    return Corpus.load(output / "manifests")
+
+
+def test_both_commands_prepare_the_same_clips(tmp_path):
+    write_desed(tmp_path)
+    (
+        tmp_path / DESED_LAYOUT["test"].audio / "Ytest-1_30.000_40.000.wav"
+    ).unlink()
+    flags = {"data_folder": tmp_path, "strong_real": True}
+    ours = prepared_by(runs.run_recipe, tmp_path / "a", **flags)
+    theirs = prepared_by(runs.run, tmp_path / "b", **flags)
+    assert (ours.splits, ours.listed) == (theirs.splits, theirs.listed)
+    assert sizes(ours)["test"] == 2 and ours.listed["test"] == 3
+
+
+def test_a_flag_of_cmt_sed_replaces_one_part(tmp_path):
     write_desed(tmp_path)
     write_audio(tmp_path / "mine" / "a.wav")
-    corpus, _ = prepare({"unlabeled_folder": tmp_path / "mine"})
+    flags = {"data_folder": tmp_path, "unlabeled_folder": tmp_path / "mine"}
+    corpus = prepared_by(runs.run, tmp_path / "run", **flags)
     assert [r.id for r in corpus.splits["unlabeled"]] == ["a"]
 
 
@@ -136,7 +157,9 @@ def test_a_download_that_left_an_empty_folder_is_an_error(prepare, tmp_path):
     "test_set, part, n_clips",
     [("dev", "test", 1168), ("public", "public", 692)],
 )
-def test_deseds_real_tables(test_set, part, n_clips, reference_data, tmp_path):
+def test_deseds_real_tables(
+    test_set, part, n_clips, reference_data, prepare, tmp_path
+):
     root = tmp_path / "dataset"
     shutil.copytree(reference_data / "desed/metadata", root / "metadata")
     write_desed(root, parts=["strong", "valid"])
@@ -150,9 +173,7 @@ def test_deseds_real_tables(test_set, part, n_clips, reference_data, tmp_path):
             samples = np.resize(np.frombuffer(clip.encode(), np.uint8), 10_000)
             wavfile.write(root / audio / clip, 1000, samples)
 
-    corpus, _ = prepare_desed(
-        {"data_folder": root}, tmp_path / "cache", GRID, test_set=test_set
-    )
+    corpus, _ = prepare(root, test_set=test_set)
 
     test, labelled = corpus.splits["test"], tables[part].dropna()
     assert corpus.classes == sorted(labelled.event_label.unique())

@@ -60,7 +60,7 @@ def test_a_flag_replaces_the_class_and_the_record_says_so(build_brain):
     assert type(brain.networks["student"]) is parts.Pair
     assert type(brain.optimizer) is torch.optim.AdamW
     assert brain.optimizer.defaults["weight_decay"] == 0.1
-    settings = read_json(brain.hparams.output_folder / "settings.json")
+    settings = read_json(Path(brain.hparams.output_folder, "settings.json"))
     assert settings["opt_class"] == "!name:torch.optim.AdamW"
 
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import re
 import shlex
 import subprocess
 import sys
@@ -14,11 +15,9 @@ from cmt_plugin.cli.main import main
 from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.evaluation.metrics import ALL_METRICS
 from cmt_plugin.files import write_tsv
-from cmt_plugin.hparams.recipe import load_hparams
 from tests import runs
 from tests.corpora import CLASSES, STRONG_HEADER
 
-HPARAMS = runs.SCRIPT.parent / "hparams/cmt.yaml"
 METRICS = {"psds1", "psds2", "collar_f1", "intersection_f1"}
 
 
@@ -144,7 +143,7 @@ def test_a_whole_number_of_hops_gives_scores_that_evaluate_reads(
 def test_a_stream_that_no_batch_draws_gets_a_warning(own, tmp_path):
     runs.run(tmp_path, **own, **runs.BRIEF, batch_sizes=[0, 2, 2], mixup=50)
     log = (tmp_path / "log.txt").read_text()
-    assert "draws no strong clips" in log and "--mixup takes a share" in log
+    assert "draws no strong clips" in log and "mixup takes a share" in log
     with pytest.raises(InputError, match="batch_sizes takes"):
         runs.run(tmp_path / "other", **own, batch_sizes=[2, -2, 2])
 
@@ -183,19 +182,30 @@ def test_a_mistake_is_named_and_no_demo_runs(settings, message, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-def test_a_mistake_ends_in_one_message(tmp_path):
-    command = runs.command(tmp_path, data_folder="007")
+@pytest.mark.parametrize("program", [runs.command, runs.recipe_command])
+def test_a_mistake_ends_in_one_message(program, tmp_path):
+    command = program(tmp_path, data_folder="007")
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr == "error: --data_folder 007: no such folder.\n"
 
 
-def test_upstreams_debug_flags_run_the_demo(tmp_path):
+def test_upstreams_debug_flags_run_the_demo_without_the_field_tool(tmp_path):
     with open(Path(__file__).with_name("DESED.csv")) as file:
         [row] = csv.DictReader(file)
     flags = shlex.split(row["test_debug_flags"])
-    command = [sys.executable, runs.SCRIPT, "hparams/cmt.yaml", *flags]
-    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    script = ["-X", "importtime", runs.SCRIPT, "hparams/cmt.yaml"]
+    done = subprocess.run(
+        [sys.executable, *script, *flags],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = set(re.findall(r"\| +cmt_plugin\.(\w+)", done.stderr))
+    assert "semisup" in imported
+    assert not imported & {"field", "audio", "inference", "cli"}
+    printed = done.stdout
     assert "This is a demo" in printed and "--data_folder" in printed
     expected = row["test_debug_checks"].removeprefix("file_exists=")
     for name in expected.strip("[]").split(","):
@@ -203,9 +213,9 @@ def test_upstreams_debug_flags_run_the_demo(tmp_path):
 
 
 def test_a_users_data_gets_the_baselines_setting():
-    hparams = load_hparams(HPARAMS, {"data_folder": "dataset"})
+    hparams = runs.settings(data_folder="dataset")
     network = hparams["build_network"](n_classes=10)
-    assert hparams["output_folder"] == Path("results/dataset/full-cmt-crnn/1")
+    assert hparams["output_folder"] == "results/dataset/full-cmt-crnn/1"
     assert sum(p.numel() for p in network.parameters()) == 1_112_420
     assert hparams["grid"].window_frames == 156
     assert hparams["batch_sizes"] == [12, 12, 24]
@@ -215,6 +225,6 @@ def test_a_users_data_gets_the_baselines_setting():
 
 
 def test_the_full_fdy_network_has_about_its_published_size():
-    hparams = load_hparams(HPARAMS, {"preset": "full", "network": "fdy"})
+    hparams = runs.settings(preset="full", network="fdy")
     network = hparams["build_network"](n_classes=10)
     assert round(sum(p.numel() for p in network.parameters()) / 1e6) == 11

@@ -121,11 +121,3 @@ def test_a_high_rank_between_the_limits_has_no_weight():
     labels = labeler(limits=(0.2, 0.7))(Prediction(clip))
     assert labels.clip[-3:, 0].tolist() == [0, 0, 1]
     assert labels.clip_weight[-3:, 0].tolist() == [1, 0, 1]
-
-
-def test_a_state_without_limits_keeps_the_old_rule():
-    old, restored = labeler(), labeler(limits=(0.2, 0.7))
-    restored.load_state_dict(old.state_dict())
-    teacher = timid_teacher()
-    torch.testing.assert_close(restored(teacher), old(teacher))
-    assert restored.state_dict().keys() == old.state_dict().keys()

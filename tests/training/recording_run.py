@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from cmt_plugin.training.brain import SEDBrain
+from cmt_plugin.field import training
 
 folder, recipe_folder, *arguments = sys.argv[1:]
 sys.path.insert(0, recipe_folder)
@@ -25,12 +25,12 @@ def save_record():
     torch.save(record, Path(folder) / f"rank{rank}.pt")
 
 
-def counted_prepare(experiment):
+def counted_prepare(run):
     record["preparations"] += 1
-    return prepare(experiment)
+    return prepare(run)
 
 
-class RecordingBrain(SEDBrain):
+class RecordingBrain(train.SEDBrain):
     def fit_batch(self, batch):
         record["batches"].append(batch["position"].tolist())
         if rank == 1 and len(record["batches"]) == 3:
@@ -43,9 +43,10 @@ class RecordingBrain(SEDBrain):
         return loss
 
     def score(self, loader):
-        record["scored"] = {window.recording.id for window in loader.windows}
+        windows = (loader.dataset.windows[n] for n in loader.sampler)
+        record["scored"] = {window.recording.id for window in windows}
         return super().score(loader)
 
 
 train.SEDBrain, train.prepare = RecordingBrain, counted_prepare
-train.main(arguments)
+training.train(arguments)

@@ -4,7 +4,6 @@ import torch
 from torch.nn.functional import binary_cross_entropy
 
 from cmt_plugin import InputError
-from cmt_plugin.nnet.augment import MelBatch
 
 
 def first_batch(brain):
@@ -44,26 +43,27 @@ def test_views_share_their_content_and_differ_in_their_noise(build_brain):
 
 def test_every_method_gets_the_same_labelled_batches(build_brain):
     alone, taught = build_brain(method="supervised"), build_brain(method="cmt")
-    labelled = [batch[:4] for batch in taught.train_set.streams]
-    assert list(alone.train_set.streams) == labelled
+    labelled = [batch[:4] for batch in taught.streams.sampler]
+    assert list(alone.streams.sampler) == labelled
 
 
 def test_the_summary_gives_the_labels_frequencies(build_brain):
-    loader = build_brain().train_set
-    labelled = [loader.dataset[n] for n in range(loader.first_unlabeled)]
+    brain = build_brain()
+    streams, dataset = brain.streams, brain.train_set.dataset
+    labelled = [dataset[n] for n in range(streams.first_unlabeled)]
     tags = torch.stack([item["clip_targets"] for item in labelled])
-    torch.testing.assert_close(loader.summary.clip_shares, tags.mean(0))
+    torch.testing.assert_close(streams.summary.clip_shares, tags.mean(0))
     strong = labelled[:-8]
     n_frames = sum((item["n_samples"] // 256 + 1) // 2 for item in strong)
     active = sum(item["frame_targets"].sum(0) for item in strong)
-    torch.testing.assert_close(loader.summary.frame_shares, active / n_frames)
+    torch.testing.assert_close(streams.summary.frame_shares, active / n_frames)
 
 
 def test_rarer_unlabelled_classes_lower_the_shares_to_match(build_brain):
-    labelled = build_brain().train_set.summary
+    labelled = build_brain().streams.summary
     rarer = (labelled.clip_shares / 5).tolist()
     brain = build_brain(method="cmt_plus", unlabeled_frequencies=rarer)
-    strong, weak, unlabelled = brain.train_set.streams.batch_sizes
+    strong, weak, unlabelled = brain.streams.sampler.batch_sizes
     scale = (strong + weak + unlabelled / 5) / (strong + weak + unlabelled)
     labeler = brain.method.consistency.labeler
     torch.testing.assert_close(
@@ -112,26 +112,6 @@ def test_bf16_runs_the_network_in_bf16_and_gives_fp32s_gradient(build_brain):
     (types, ours), (_, exact) = gradient("bf16"), gradient("fp32")
     assert types == [torch.bfloat16]
     assert 0 < (ours - exact).norm() < 0.05 * exact.norm()
-
-
-class Reversal(torch.nn.Module):
-    """A shared augmentation written for batches of mels alone."""
-
-    def forward(self, batch):
-        mels, n_samples, frames, *rest = batch
-        return MelBatch(mels.flip(1), n_samples, frames.flip(1), *rest)
-
-
-def test_an_augmentation_of_mel_batches_is_still_shared(build_brain):
-    brain = build_brain()
-    brain.view_maker.shared = torch.nn.ModuleList([Reversal()])
-    batch = first_batch(brain)
-    plain = brain.make_views(batch, sb.Stage.VALID).labels
-    moved = brain.make_views(batch, sb.Stage.TRAIN).labels
-    assert torch.equal(
-        moved.inputs["features"], plain.inputs["features"].flip(1)
-    )
-    assert torch.equal(moved.frame_targets, plain.frame_targets.flip(1))
 
 
 def test_fdy_seds_settings_reach_the_network_and_the_loss(build_brain):

@@ -37,7 +37,7 @@ def test_writers_share_the_work_and_store_what_the_encoder_gives(setup):
         list(pool.map(lambda _: cache.fill(windows, encode), range(2)))
     assert sum(counts) == len(windows) == 40
     for window in windows:
-        direct = encode(read_window(window, GRID)[0][None])[0]
+        direct = encode(read_window(window, GRID)[None])[0]
         assert torch.equal(cache.read(window).float(), direct)
 
 

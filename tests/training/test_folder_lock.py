@@ -1,14 +1,14 @@
 import subprocess
 import sys
 
-from cmt_plugin.training.folder_lock import lock_folder
+from cmt_plugin.training.run import lock_folder
 
 # Takes the folder, and is killed while a forked worker lives on.
 KILLED_RUN = """
 import os, sys
 from pathlib import Path
 from cmt_plugin.errors import exit_on_input_error
-from cmt_plugin.training.folder_lock import lock_folder
+from cmt_plugin.training.run import lock_folder
 with exit_on_input_error():
     lock = lock_folder(Path(sys.argv[1]))
 if os.fork():

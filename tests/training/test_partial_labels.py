@@ -8,16 +8,16 @@ from torch.nn.functional import binary_cross_entropy
 
 from cmt_plugin import Event, FrameGrid, SoundEventDetector
 from cmt_plugin.data.manifest import SPLITS, Corpus, Recording
-from cmt_plugin.data.windows import WindowLoader, training_windows
+from cmt_plugin.data.windows import WindowReader, training_windows
 from cmt_plugin.files import write_tsv
 from cmt_plugin.nnet.augment import Clips, Mixup
-from cmt_plugin.training import batch_layout, loaders
-from cmt_plugin.training.supervised import strong_loss, weak_loss
+from cmt_plugin.training import streams
+from cmt_plugin.training.supervised_losses import strong_loss, weak_loss
 from tests import runs
 from tests.corpora import CLASSES, write_audio
 
 GRID = FrameGrid(100, 50, 2, 4.0)
-LOADER = WindowLoader(GRID, ["cat", "dog", "owl"])
+LOADER = WindowReader(GRID, ["cat", "dog", "owl"])
 NAN = float("nan")
 
 
@@ -43,7 +43,8 @@ def test_a_recording_may_begin_within_its_file(tmp_path):
     grid = FrameGrid(1000, 500, 2, 4.0)
     recording = Recording("a", str(tmp_path / "a.wav"), 3.0, start=5.0)
     window = training_windows([recording], grid)[0]
-    samples, n_real = WindowLoader(grid, []).audio(window)
+    reader = WindowReader(grid, [])
+    samples, n_real = reader.audio(window), reader.count_samples(window)
     assert n_real == 3000 and not samples[3000:].any()
     np.testing.assert_allclose(
         samples[:3000], np.arange(5000, 8000) / 9000, 1e-6
@@ -87,16 +88,16 @@ def test_a_long_recordings_windows_are_pooled_and_count_once():
 
 @pytest.mark.parametrize("windows_each", [[1, 3, 1, 2], [1, 12, 9]])
 def test_batches_hold_whole_recordings_up_to_a_limit(windows_each, monkeypatch):
-    monkeypatch.setattr(batch_layout, "MOST_POOLED_WINDOWS", 12)
+    monkeypatch.setattr(streams, "MOST_POOLED_WINDOWS", 12)
     splits = {split: [] for split in SPLITS}
     for n, count in enumerate(windows_each):
         splits["weak"].append(Recording(str(n), "", 4.0 * count, None, ["cat"]))
     splits["unlabeled"] = [Recording("u", "", 20.0)]
-    loader = loaders.TrainingLoader(
-        Corpus(["cat"], splits, {}), GRID, [0, 4, 2], 12, 0, num_workers=0
+    loader = streams.TrainingStreams(
+        Corpus(["cat"], splits, {}), GRID, [0, 4, 2], 12, 0
     )
     drawn = set()
-    for batch in loader.streams:
+    for batch in loader.sampler:
         rows = loader.rows(torch.tensor(batch))
         names = [loader.windows[position].recording.id for position in batch]
         assert names[-2:] == ["u", "u"] and len(rows.unlabeled) == 2

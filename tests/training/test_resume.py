@@ -160,10 +160,14 @@ def test_a_damaged_checkpoint_is_named(started, own):
 @pytest.mark.parametrize(
     "old, new, named",
     [
-        ("context_gating: False", "context_gating: True", "context_gating"),
+        (
+            "gating: !applyref:operator.ne",
+            "gating: !applyref:operator.eq",
+            "gating",
+        ),
         ("alpha: 0.2", "alpha: 0.4", "views.shared.0.alpha: was the default"),
         ("optim.Adam", "optim.AdamW", "opt_class: was !name:torch.optim.Adam,"),
-        ("torch.nn.LSTM", "torch.nn.GRU", "rnn_class"),
+        ("torch.nn.GRU", "torch.nn.RNN", "rnn_class"),
     ],
 )
 @pytest.mark.parametrize("released", [False, True])
@@ -180,9 +184,9 @@ def test_an_edit_deep_in_the_yaml_is_refused_by_name(
 
 
 def test_an_edit_to_what_was_not_chosen_is_no_change(started, own, tmp_path):
-    text = runs.HPARAMS.read_text().replace("n_fft: 2048", "n_fft: 4096")
+    text = runs.HPARAMS.read_text().replace("full: 128", "full: 99")
     (tmp_path / "edited.yaml").write_text(
-        text.replace("n_mels: 64", "n_mels: 9")
+        text.replace("plus: 1.0", "plus: 9.0")
     )
     before = runs.results(started)
     flags = {"hparams": tmp_path / "edited.yaml", "number_of_epochs": 1}
@@ -209,10 +213,11 @@ def test_ctrl_c_prints_no_traceback(own, tmp_path):
     assert "Interrupted" in rest and "Traceback" not in rest
 
 
-def test_ctrl_c_during_the_imports_prints_no_traceback(tmp_path):
+@pytest.mark.parametrize("program", [runs.command, runs.recipe_command])
+def test_ctrl_c_during_the_imports_prints_no_traceback(program, tmp_path):
     (tmp_path / "torch.py").write_text("raise KeyboardInterrupt")
     done = subprocess.run(
-        runs.command(tmp_path),
+        program(tmp_path),
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,

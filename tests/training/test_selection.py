@@ -5,9 +5,9 @@ import torch
 from speechbrain.utils.checkpoints import Checkpointer
 
 from cmt_plugin.model.folder import load_model
-from cmt_plugin.training.brain import SEDBrain
 from cmt_plugin.training.collector import SplitScores
 from tests import runs
+from train import SEDBrain
 
 
 @pytest.mark.parametrize("better", ["student", "teacher"])

@@ -12,7 +12,8 @@ from cmt_plugin.audio.decoding.base import (
     filled_holes,
 )
 from cmt_plugin.audio.decoding.parts import flac_parts
-from cmt_plugin.audio.decoding.sndfile import ForwardFile, SndfileDecoder
+from cmt_plugin.audio.decoding.sndfile import SndfileDecoder
+from cmt_plugin.data.plain_audio import ForwardFile
 
 _SMALLEST_BLOCK = 16
 _MOST_METADATA = 1000

@@ -1,8 +1,6 @@
 """Decoding with libsndfile, which is fast and can seek to a sample."""
 
-import os
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,28 +8,12 @@ import soundfile
 
 from cmt_plugin.audio.decoding.base import JOINED_FILE, AudioError, damaged_tail
 from cmt_plugin.audio.decoding.chunks import SoundChunk
+from cmt_plugin.data.plain_audio import ForwardFile
 
 _UNKNOWN_LENGTH = 2**62
 _NEGLIGIBLE_BYTES = 8
 _NEGLIGIBLE_SECONDS = 0.1
 _SIZE_IN_LOG = re.compile(r"(?:riff|Data Size) +: (\d+) \(should be (\d+)\)")
-
-
-class ForwardFile(soundfile.SoundFile):
-    """A file that is moved about in only when that is asked for."""
-
-    def __init__(self, path: Path) -> None:
-        # Only bytes can name every file, but Windows reads them in a code page.
-        is_windows = sys.platform == "win32"
-        super().__init__(str(path) if is_windows else os.fsencode(path))
-
-    def seekable(self) -> bool:
-        """Stops soundfile from seeking after each read."""
-        return False
-
-    def can_seek(self) -> bool:
-        """Gives libsndfile's own answer."""
-        return super().seekable()
 
 
 class SndfileDecoder:
@@ -51,10 +33,8 @@ class SndfileDecoder:
         self.sample_rate, self.channels = file.samplerate, file.channels
         self.end = file.frames
         self.stated_frames = self.end if self.end < _UNKNOWN_LENGTH else None
-        # An Ogg decoder lands on other samples after a seek.
-        self.seeks_exactly = file.can_seek() and file.format != "OGG"
-        self.subtype = file.subtype
-        self.may_be_infinite = not self.subtype.startswith("PCM")
+        self.seeks_exactly = file.seeks_exactly
+        self.may_be_infinite = not file.subtype.startswith("PCM")
         self.position = 0
 
     @property
@@ -77,18 +57,14 @@ class SndfileDecoder:
     def read(self, n_frames: int) -> np.ndarray:
         """Gives up to this many frames, [frames, channels]; none at the end."""
         n_frames = min(n_frames, self.end - self.position)
-        # NumPy converts 16-bit samples several times as fast as libsndfile.
-        is_short = self.subtype == "PCM_16"
-        block = np.empty((n_frames, self.channels), "i2" if is_short else "f4")
         try:
-            if n_frames:
-                block = self.file.read(out=block)
+            block = self.file.floats(n_frames)
         except soundfile.LibsndfileError as error:
             raise AudioError(self.path, "damaged audio") from error
         if len(block) < n_frames:
             self.end = self.position + len(block)
         self.position += len(block)
-        return block * np.float32(2**-15) if is_short else block
+        return block
 
     def seek(self, frame: int) -> None:
         """Moves to a frame, or to the end if that comes first."""

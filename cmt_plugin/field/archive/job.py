@@ -36,7 +36,7 @@ from cmt_plugin.semisup.processes import (
     process_count,
     process_rank,
 )
-from cmt_plugin.training.main_process import on_main_process
+from cmt_plugin.training.processes import on_main_process
 
 
 class DetectionJob:

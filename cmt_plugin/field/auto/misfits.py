@@ -136,13 +136,12 @@ def _short_epochs(
     survey: Survey, grid: FrameGrid, batch_sizes: Any, min_steps: int
 ) -> Iterator[str]:
     passes = {}
-    rows = batch_sizes if isinstance(batch_sizes, list | tuple) else ()
-    for split, n_rows in zip(TRAINING_SPLITS, rows):
+    for split, n_rows in zip(TRAINING_SPLITS, batch_sizes):
         windows = (
             r.duration / grid.window_seconds for r in survey.splits[split]
         )
         size = sum(1 if split == "weak" else max(round(w), 1) for w in windows)
-        if size and isinstance(n_rows, int) and n_rows > 0:
+        if size and n_rows:
             passes[split] = size // n_rows
     wanted = max(passes.get("strong", 0), passes.get("weak", 0))
     steps = max(min(passes.values(), default=0), min_steps, 1)

@@ -14,6 +14,8 @@ from cmt_plugin.field.auto.survey import Survey
 from cmt_plugin.field.auto.training_rules import choose_teaching
 
 RECORD = "auto.yaml"
+# Until the choices are made, these may clash with the defaults.
+DEPENDENT_PARTS = ("features", "build_model", "views")
 _OF_THE_GRID = "sample_rate hop_length time_pooling window_seconds".split()
 _OF_THE_PARTS = (
     "encoder fuse_cnn f_min f_max n_fft n_mels noise_quantile".split()
@@ -56,7 +58,11 @@ def choose_settings(
 
 def given_settings(hparams: Any) -> dict[str, Any]:
     """What the user gave, directly or through a model to start from."""
-    given = {name: hparams[name] for name in hparams.given if name in hparams}
+    given = {
+        name: None if name in DEPENDENT_PARTS else hparams[name]
+        for name in hparams.given
+        if not name.startswith("__")
+    }
     if hparams["init_from"] is not None or "grid" in given:
         grid = hparams["grid"]
         given |= {

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from cmt_plugin.data.cache import AudioCache, Probe
-from cmt_plugin.data.labels import read_filenames
-from cmt_plugin.data.manifest import Recording
+from cmt_plugin.data.audio_cache import AudioCache
+from cmt_plugin.data.dcase_tables import read_filenames
+from cmt_plugin.data.manifest import Recording, Repair
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import clip_id, clip_to, merge_overlaps
 from cmt_plugin.field.file_search import list_files
@@ -42,18 +42,6 @@ class Source(NamedTuple):
     table: Path | None = None
     names_identify: bool = False
     more_tables: tuple[Path, ...] = ()
-
-
-class Repair(NamedTuple):
-    """Something that preparation changed or left out."""
-
-    split: str
-    what: str
-    file: str
-
-
-class Remark(Repair):
-    """A repair that concerns a label file or a stray file, and not a clip."""
 
 
 @dataclass
@@ -188,7 +176,7 @@ def _listing(source: Source, labels: LabelSet) -> Listing:
         if name not in listing.files:
             labels.note(f"passed over: {reason}", name)
     listing.repairs[:0] = (
-        Remark(listing.split, what, place)
+        Repair(listing.split, what, place, "places")
         for what, places in labels.notes.items()
         for place in places
     )
@@ -200,7 +188,7 @@ def find_recordings(
     cache: AudioCache,
     repairs: list[Repair],
     classes: Collection[str] = (),
-) -> tuple[list[Recording], dict[str, Probe]]:
+) -> list[Recording]:
     """Joins labels to usable audio.
 
     Arguments
@@ -217,8 +205,6 @@ def find_recordings(
     Returns
     -------
     recordings : list of Recording
-    probes : dict
-        What was found in each file, by its path.
     """
     repairs += listing.repairs
     files = sorted(listing.files.items())
@@ -241,7 +227,7 @@ def find_recordings(
             else:
                 recordings.append(recording)
         repairs += (Repair(listing.split, what, name) for what in changes)
-    return recordings, probes
+    return recordings
 
 
 def _match(
@@ -256,7 +242,7 @@ def _match(
     if len(places) > 1:
         what = "found bare names in several folders"
         listing.repairs += (
-            Remark(listing.split, what, p) for p in sorted(places)
+            Repair(listing.split, what, p, "places") for p in sorted(places)
         )
     for name in listing.names:
         if name not in matches:

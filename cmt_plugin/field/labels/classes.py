@@ -7,8 +7,6 @@ from cmt_plugin.events import Event
 from cmt_plugin.field.labels.label_set import NO_CLASS, ClipLabels, LabelSet
 from cmt_plugin.field.labels.options import LabelOptions
 
-MAX_CLASSES = 2_000
-
 
 def new_name(label: str, options: LabelOptions) -> str | None:
     """Gives a class's name after renaming, or None if it was not chosen.

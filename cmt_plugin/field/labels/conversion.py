@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cmt_plugin.data.dcase_tables import reference_rows
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import MAX_SECONDS, Event
 from cmt_plugin.field.labels import dcase
@@ -108,7 +109,7 @@ def _rows(
 ) -> list[Sequence[object]]:
     if not is_weak:
         events = {name: clip.selections() for name, clip in clips.items()}
-        return dcase.reference_rows(events, unknown)
+        return reference_rows(events, unknown)
     if unsure := [name for name in clips if unknown[name]]:
         raise InputError(
             f"{source}: some classes are unknown, as with UNK, in "

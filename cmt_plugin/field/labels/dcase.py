@@ -3,8 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import TextIO
 
+from cmt_plugin.data.dcase_tables import (
+    STRONG_COLUMNS,
+    UNKNOWN_COLUMN,
+    strong_rows,
+)
 from cmt_plugin.data.tables import TextTable
-from cmt_plugin.events import Event
 from cmt_plugin.field.labels.cells import BLANK
 from cmt_plugin.field.labels.columns import Layout, find_column
 from cmt_plugin.field.labels.label_set import LabelSet, NamedEvents
@@ -17,8 +21,6 @@ from cmt_plugin.field.labels.soft import (
 )
 from cmt_plugin.files import write_rows
 
-STRONG_COLUMNS = ("filename", "onset", "offset", "event_label")
-UNKNOWN_COLUMN = "unknown_class"
 DELIMITERS = {"tsv": "\t", "csv": ","}
 
 
@@ -70,11 +72,6 @@ def read_tags(table: TextTable, layout: Layout, labels: LabelSet) -> None:
         reader.clip(row).tags += reader.classes(row, layout.event_label)
 
 
-def strong_rows(name: str, events: Sequence[Event]) -> list[Sequence[object]]:
-    """One file's rows under ``STRONG_COLUMNS``."""
-    return [(name, *event[:3]) for event in events] or [(name, "", "", "")]
-
-
 def write(
     file: TextIO,
     clips: NamedEvents,
@@ -111,25 +108,3 @@ def tag_rows(tags: Mapping[str, Sequence[str]]) -> list[Sequence[object]]:
         for label in classes or [""]
     )
     return [STRONG_COLUMNS, *rows]
-
-
-def reference_rows(
-    events: Mapping[str, Sequence[Event]],
-    unknown: Mapping[str, Sequence[Event]],
-) -> list[Sequence[object]]:
-    """Gives a reference as a table, with its unknown stretches.
-
-    Such a stretch is a row without a class. If it concerns only one class, that
-    is named in a fifth column, so that no program can take it for an event.
-    """
-    is_wide = any(e.label for stretches in unknown.values() for e in stretches)
-    rows: list[Sequence[object]] = [
-        STRONG_COLUMNS + (UNKNOWN_COLUMN,) * is_wide
-    ]
-    for name, known in events.items():
-        rows += ((*row, *[""] * is_wide) for row in strong_rows(name, known))
-        rows += (
-            (name, onset, offset, "", *[label] * is_wide)
-            for onset, offset, label, _ in unknown.get(name, ())
-        )
-    return rows

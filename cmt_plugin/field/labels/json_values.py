@@ -3,8 +3,8 @@
 from typing import Any, TypeVar
 
 from cmt_plugin.data.numbers import as_number
+from cmt_plugin.events import times_problem
 from cmt_plugin.field.labels.cells import clean_text
-from cmt_plugin.field.labels.rows import times_problem
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import MAX_CLASSES
 from cmt_plugin.field.file_search import MAX_FILES
 from cmt_plugin.field.labels import classes
 from cmt_plugin.field.labels.files import join_files, read_file, read_folder
@@ -199,7 +200,7 @@ def _joined_by_folder(
 
 def _check_limits(path: Path, n_classes: int, labels: LabelSet) -> None:
     for count, limit, things in (
-        (n_classes, classes.MAX_CLASSES, "classes"),
+        (n_classes, MAX_CLASSES, "classes"),
         (len(labels.clips) + len(labels.tracks), MAX_FILES, "clips"),
     ):
         if count > limit:

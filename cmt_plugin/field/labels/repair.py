@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from cmt_plugin.events import Event, clip_to, merge_overlaps
+from cmt_plugin.events import Event, clip_to, merge_overlaps, repair_events
 from cmt_plugin.field.labels.label_set import SOFT_THRESHOLD, ClipLabels
 
 HAS_UNKNOWN = "left what is unknown out of every loss and score"
@@ -61,24 +61,6 @@ def fit_labels(
     unknown = merge_overlaps(Event(*e[:3]) for e in clip_to(unknown, duration))
     changes += [HAS_UNKNOWN] * bool(unknown)
     return FittedLabels(events, soft, unknown or None, changes)
-
-
-def repair_events(
-    events: list[Event], duration: float
-) -> tuple[list[Event], list[str]]:
-    """Fits events to their audio and to the scorer; says what that took."""
-    lasting = [event for event in events if event.onset < event.offset]
-    inside = clip_to(lasting, duration)
-    merged = merge_overlaps(inside)
-    changes = {
-        "dropped an event of no length": len(lasting) < len(events),
-        "dropped an event after the audio's end": len(inside) < len(lasting),
-        "clipped an offset to the audio": any(
-            event.onset < duration < event.offset for event in lasting
-        ),
-        "merged overlapping events": len(merged) < len(inside),
-    }
-    return merged, [what for what, happened in changes.items() if happened]
 
 
 def without_times(clip: ClipLabels) -> ClipLabels:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cmt_plugin.data.numbers import as_number
 from cmt_plugin.data.tables import Row, TextTable
-from cmt_plugin.events import Event
+from cmt_plugin.events import Event, times_problem
 from cmt_plugin.field.labels import cells, marks
 from cmt_plugin.field.labels.columns import Layout, column_key, header_error
 from cmt_plugin.field.labels.label_set import (
@@ -201,14 +201,3 @@ def add_times(first: float, second: float) -> float:
         # Left as it is, for times_problem to refuse.
         return first + second
     return max(round(first + second, 9), first) if second else first
-
-
-def times_problem(onset: float, offset: float) -> str | None:
-    """Says why an event cannot have these times, if it cannot."""
-    if not (math.isfinite(onset) and math.isfinite(offset)):
-        return "a time is not a finite number."
-    if onset < 0:
-        return f"the onset, {onset}, is negative."
-    if onset > offset:
-        return f"the onset, {onset}, is after the offset, {offset}."
-    return None

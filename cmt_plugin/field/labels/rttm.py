@@ -6,10 +6,10 @@ from pathlib import Path
 from cmt_plugin.data.numbers import NumberReader, as_number
 from cmt_plugin.data.tables import MAX_TITLE_LINES
 from cmt_plugin.errors import InputError
-from cmt_plugin.events import Event
+from cmt_plugin.events import Event, times_problem
 from cmt_plugin.field.labels.cells import recording_in
 from cmt_plugin.field.labels.label_set import NO_CLASS, LabelSet
-from cmt_plugin.field.labels.rows import add_times, times_problem
+from cmt_plugin.field.labels.rows import add_times
 from cmt_plugin.text import plain_name
 
 _EMPTY = "<NA>"

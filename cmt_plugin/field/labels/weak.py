@@ -5,8 +5,6 @@ from cmt_plugin.field.labels.columns import Layout
 from cmt_plugin.field.labels.label_set import LabelSet
 from cmt_plugin.field.labels.rows import RowReader
 
-WEAK_COLUMNS = ("filename", "event_labels")
-
 
 def read(table: TextTable, layout: Layout, labels: LabelSet) -> None:
     """Reads a table whose class column holds names joined by commas."""

@@ -1,26 +1,22 @@
-"""A corpus of soundscapes in DESED's layout."""
+"""Mixing a corpus from a user's soundbank, under chosen conditions."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from scipy.io import wavfile
-from tqdm import tqdm
 
-from cmt_plugin.data.labels import STRONG_COLUMNS, WEAK_COLUMNS
-from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.data.soundscape import (
-    CLIP_SAMPLES,
-    SAMPLE_RATE,
-    SoundscapeMaker,
+from cmt_plugin.audio.reading import read_audio
+from cmt_plugin.data.mixed_corpus import (
+    FOLD_OFFSETS,
+    Variation,
+    write_soundscapes,
 )
+from cmt_plugin.data.soundscapes import CLIP_SAMPLES, FOLDS, SAMPLE_RATE, Sound
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.events import Event
-from cmt_plugin.field.labels.dcase import reference_rows
 from cmt_plugin.field.mixing.backgrounds import Backgrounds
-from cmt_plugin.field.mixing.soundbank import FOLDS, Sound, read_soundbank
-from cmt_plugin.files import atomic_folder, write_tsv
+from cmt_plugin.field.mixing.soundbank import read_soundbank
 
 BENCHMARK_SIZES = {
     "strong": 200,
@@ -28,16 +24,6 @@ BENCHMARK_SIZES = {
     "unlabeled": 1500,
     "valid": 200,
     "test": 500,
-}
-# Every event of every split, with its source. Training never reads it.
-ALL_EVENTS_TABLE = "metadata/all_events.tsv"
-# Each split's folds, counted on from the test fold.
-_FOLD_OFFSETS = {
-    "strong": [1],
-    "weak": [1],
-    "unlabeled": [2, 3, 4],
-    "valid": [2],
-    "test": [0],
 }
 
 
@@ -60,7 +46,7 @@ class Conditions:
     backgrounds: Path | None = None
     empty_share: float = 0.0
     frequencies: Mapping[str, float] = field(default_factory=dict)
-    splits: Collection[str] = tuple(_FOLD_OFFSETS)
+    splits: Collection[str] = tuple(FOLD_OFFSETS)
 
     def check(self, classes: Collection[str]) -> None:
         """Refuses a share that is none, and a class or split that is absent."""
@@ -72,7 +58,7 @@ class Conditions:
                 raise InputError(f"{name}: {share} is not between 0 and 1.")
         for flag, given, known in (
             ("--frequencies", self.frequencies, classes),
-            ("--splits", self.splits, _FOLD_OFFSETS),
+            ("--splits", self.splits, FOLD_OFFSETS),
         ):
             if strange := [name for name in given if name not in known]:
                 raise InputError(
@@ -128,35 +114,18 @@ def mix_corpus(
     backgrounds = None
     if conditions.backgrounds is not None:
         backgrounds = Backgrounds(conditions.backgrounds, SAMPLE_RATE)
-    all_events: list[Sequence[object]] = [("split", *STRONG_COLUMNS, "source")]
-    with atomic_folder(output.resolve()) as folder:
-        for number, (split, offsets) in enumerate(_FOLD_OFFSETS.items()):
-            folds = [FOLDS[(test_fold - 1 + n) % len(FOLDS)] for n in offsets]
-            maker = SoundscapeMaker([s for s in sounds if s.fold in folds])
-            audio = folder / DESED_LAYOUT[split].audio
-            audio.mkdir(parents=True)
-            clips: dict[str, list[Event]] = {}
-            for index in tqdm(range(sizes[split]), f"Mixing {split}", delay=1):
-                rng = np.random.default_rng([seed, test_fold, number, index])
-                background, left_out = None, []
-                if split in conditions.splits:
-                    [other] = rng.spawn(1)
-                    left_out = conditions.left_out(classes, other)
-                    if backgrounds:
-                        for_test = split == "test"
-                        background = backgrounds.draw(
-                            other, CLIP_SAMPLES, for_test
-                        )
-                samples, events = maker.draw(rng, background, left_out)
-                name = f"{split}_{index:05}.wav"
-                pcm = np.round(samples * 32767).astype(np.int16)
-                wavfile.write(audio / name, SAMPLE_RATE, pcm)
-                clips[name] = [event for event, _ in events]
-                for event, sound in events:
-                    source = sound.path.relative_to(soundbank).as_posix()
-                    all_events.append((split, name, *event[:3], source))
-            write_tsv(folder / DESED_LAYOUT[split].table, _table(split, clips))
-        write_tsv(folder / ALL_EVENTS_TABLE, all_events)
+
+    def vary(split: str, rng: np.random.Generator) -> Variation:
+        """A clip's background, and the classes that it lacks."""
+        if split not in conditions.splits:
+            return None, []
+        left_out = conditions.left_out(classes, rng)
+        if backgrounds is None:
+            return None, left_out
+        return backgrounds.draw(rng, CLIP_SAMPLES, split == "test"), left_out
+
+    read = lru_cache(256)(lambda n: read_audio(soundbank / n, SAMPLE_RATE))
+    write_soundscapes(output, sounds, read, sizes, test_fold, seed, vary)
 
 
 def _require_every_fold(sounds: Sequence[Sound], soundbank: Path) -> None:
@@ -173,14 +142,3 @@ def _require_every_fold(sounds: Sequence[Sound], soundbank: Path) -> None:
             f"{soundbank}: a weak table cannot hold a class name with a comma "
             f"or a semicolon. Rename: {first_few(with_commas)}."
         )
-
-
-def _table(
-    split: str, clips: Mapping[str, Sequence[Event]]
-) -> list[Sequence[object]]:
-    if split == "unlabeled":
-        return [["filename"], *([name] for name in clips)]
-    if split == "weak":
-        tags = (",".join(sorted(e.label for e in c)) for c in clips.values())
-        return [WEAK_COLUMNS, *zip(clips, tags)]
-    return reference_rows(clips, unknown={})

@@ -1,48 +1,23 @@
 """A bank of isolated sounds, in folds, with the active stretches of each."""
 
 import logging
-import random
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-
-from cmt_plugin.audio.reading import AudioError, read_audio
-from cmt_plugin.data.cache import probe
+from cmt_plugin.audio.reading import AudioError, probe, read_audio
+from cmt_plugin.data.soundscapes import (
+    FOLDS,
+    Sound,
+    active_stretches,
+    dealt_into_folds,
+)
 from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.field.file_search import list_files
 
 logger = logging.getLogger(__name__)
 
-FOLDS = (1, 2, 3, 4, 5)
 MAX_SOUND_SECONDS = 600
-_LEVEL_SECONDS = 0.02
-_ACTIVE_DECIBELS = 25
-_JOINED_GAP_SECONDS = 0.4
-_SHORTEST_SECONDS = 0.25
-
-
-class Sound(NamedTuple):
-    """A source recording, from which events are cut.
-
-    Arguments
-    ---------
-    path : pathlib.Path
-        Its file.
-    label : str
-        Its class.
-    fold : int
-        The fold that it belongs to.
-    stretches : list of (int, int)
-        The first sample and the end of each active stretch.
-    """
-
-    path: Path
-    label: str
-    fold: int
-    stretches: list[tuple[int, int]]
 
 
 def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
@@ -60,36 +35,14 @@ def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
         except AudioError as error:
             logger.warning("Left out %s", error)
         else:
-            sounds.append(Sound(path, label, fold, stretches))
+            name = path.relative_to(folder).as_posix()
+            sounds.append(Sound(name, label, fold, stretches))
     if not sounds:
         raise InputError(
             f"{folder}: no usable sounds. Expected meta/esc50.csv beside "
             "audio/, or a folder of audio files for each class."
         )
     return sounds
-
-
-def active_stretches(
-    samples: np.ndarray, sample_rate: int
-) -> list[tuple[int, int]]:
-    """Where a recording is near its loudest, with short gaps joined.
-
-    Example
-    -------
-    >>> active_stretches(np.repeat([0.0, 1.0, 0.01], 1000), sample_rate=1000)
-    [(1000, 2000)]
-    """
-    hop = round(_LEVEL_SECONDS * sample_rate)
-    power = np.add.reduceat(samples**2, np.arange(0, len(samples), hop))
-    active = np.flatnonzero(power > power.max() / 10 ** (_ACTIVE_DECIBELS / 10))
-    gaps = (np.diff(active) - 1) * hop >= _JOINED_GAP_SECONDS * sample_rate
-    stretches = [
-        (int(run[0]) * hop, min(int(run[-1] + 1) * hop, len(samples)))
-        for run in np.split(active, np.flatnonzero(gaps) + 1)
-        if len(run)
-    ]
-    shortest = _SHORTEST_SECONDS * sample_rate
-    return [s for s in stretches if s[1] - s[0] >= shortest] or stretches
 
 
 def _usable_stretches(
@@ -138,11 +91,8 @@ def _class_folders(folder: Path) -> list[tuple[Path, str, int]]:
             files[label].append(folder / file)
         else:
             logger.warning("Left out %s: in no class's folder", folder / file)
-    listed = []
-    for label, paths in files.items():
-        # Not the mixer's seed: folds must stay put when that changes.
-        random.Random(label).shuffle(paths)
-        listed += [
-            (p, label, FOLDS[i % len(FOLDS)]) for i, p in enumerate(paths)
-        ]
-    return listed
+    return [
+        (path, label, fold)
+        for label, paths in files.items()
+        for path, fold in dealt_into_folds(paths, label)
+    ]

@@ -1,16 +1,21 @@
 """The folder that a review is written to."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cmt_plugin.errors import InputError
+from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.field.review import media
 from cmt_plugin.field.review.entries import Entry
 from cmt_plugin.field.review.label_copies import write_copies
 from cmt_plugin.field.review.page import media_names, write_page
 from cmt_plugin.field.review.search import Search
 from cmt_plugin.files import atomic_folder
+from cmt_plugin.messages import warn
+
+# What reading a label file changes in a path, or refuses.
+_UNREADABLE = re.compile("[\r\n\\\\\xa0\ud800-\udfff]")
 
 
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
@@ -68,4 +73,10 @@ def write_review(output: Path, search: Search, n_entries: int) -> list[Entry]:
         write_page(folder, shown, about)
         entries = [shown[index] for index in sorted(shown)]
         write_copies(folder, entries, rate / 2)
+    paths = {entry.sound.path.as_posix() for entry in entries}
+    if odd := sorted(map(ascii, filter(_UNREADABLE.search, paths))):
+        warn(
+            "A label file cannot name these paths, so rename them before you "
+            f"mark them: {first_few(odd)}."
+        )
     return entries

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from cmt_plugin.evaluation.timeline import UNKNOWN_MARGIN_SECONDS
+from cmt_plugin.evaluation.joined_clips import UNKNOWN_MARGIN_SECONDS
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels.intervals import Cover
 from cmt_plugin.field.review.entries import Entry, Kind

@@ -12,7 +12,7 @@ from cmt_plugin.field.auto import feature_rules as hearing
 from cmt_plugin.field.auto.misfits import misfit_warnings
 from cmt_plugin.field.auto.preset import choose_settings
 from cmt_plugin.field.auto.survey import Survey
-from cmt_plugin.training.loaders import TrainingLoader
+from cmt_plugin.training.streams import TrainingStreams
 
 
 @pytest.fixture(autouse=True)
@@ -245,7 +245,7 @@ def test_a_rare_class_is_drawn_often_enough(corpus):
     data.splits["strong"].append(rare)
     data.classes.append("b")
     grid, rows = FrameGrid(8000, 64, 1, 1.25), [12, 0, 0]
-    loader = TrainingLoader(data, grid, rows, 200, 0, rare_class_share=0.1)
-    drawn = torch.tensor(list(loader.streams)).flatten()
-    share = np.mean([loader.windows[p].recording is rare for p in drawn])
+    streams = TrainingStreams(data, grid, rows, 200, 0, rare_class_share=0.1)
+    drawn = torch.tensor(list(streams.sampler)).flatten()
+    share = np.mean([streams.windows[p].recording is rare for p in drawn])
     assert share == pytest.approx(20 / 219, abs=0.01)

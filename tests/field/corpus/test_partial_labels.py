@@ -4,15 +4,12 @@ import shutil
 
 import pytest
 
-from cmt_plugin import Event, FrameGrid, InputError
+from cmt_plugin import Event, InputError
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.report import preparation_report
-from cmt_plugin.field.labels.options import LabelOptions
-from desed_prepare import prepare_desed
 from tests.corpora import write_audio
 
-GRID = FrameGrid(16000, 256, 4, 10.0)
 HEADER = "filename|onset|offset|event_label\n"
 
 
@@ -32,23 +29,16 @@ def table(tmp_path):
 
 
 @pytest.fixture
-def prepare(tmp_path, table):
+def prepare(tmp_path, table, prepared):
     """Gives the corpus and the report. Validation is sound unless replaced."""
 
     def run(history=None, flags=None, channel=None, **paths):
         if "valid_tsv" not in paths:
             paths["valid_tsv"] = table("v.tsv", HEADER + "v|1|2|owl", "v.wav")
-        corpus, repairs = prepare_desed(
-            paths,
-            tmp_path / "cache",
-            GRID,
-            channel=channel,
-            history=history,
-            label_options=LabelOptions.from_flags(**flags or {}),
-        )
+        corpus = prepared(history, **paths, **flags or {}, channel=channel)
         corpus.save(tmp_path / "manifests")
         assert Corpus.load(tmp_path / "manifests") == corpus
-        return corpus, preparation_report(corpus, repairs)
+        return corpus, preparation_report(corpus)
 
     return run
 
@@ -190,7 +180,8 @@ def test_lost_audio_and_stray_files_are_reported(table, prepare):
 
 
 def test_a_picked_channel_trains_from_its_copy(table, prepare):
-    corpus, _ = prepare(
-        strong_tsv=table("a.txt", "0|1|owl", "a.wav"), channel=1
-    )
-    assert corpus.splits["strong"][0].wav.endswith(".cached")
+    track = table("a.txt", "0|1|owl")
+    write_audio(track.with_suffix(".wav"), 3, channels=2)
+    [recording] = prepare(strong_tsv=track, channel=1)[0].splits["strong"]
+    assert recording.wav.endswith(".cached")
+    assert recording.original == str(track.with_suffix(".wav"))

@@ -5,17 +5,14 @@ import pytest
 import soundfile
 from speechbrain.dataio.dataset import DynamicItemDataset
 
-from cmt_plugin import Event, FrameGrid, InputError
-from cmt_plugin.data import cache
+from cmt_plugin import Event, InputError
+from cmt_plugin.audio import reading
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.report import preparation_report
 from cmt_plugin.field import file_search as folders
 from cmt_plugin.field.corpus.listings import Source
-from cmt_plugin.field.corpus.reading import prepare_corpus
 from cmt_plugin.files import write_tsv
 from tests.corpora import CLASSES, STRONG_HEADER, write_audio
-
-GRID = FrameGrid(16000, 256, 4, 10.0)
 
 
 @pytest.fixture
@@ -41,10 +38,12 @@ def source(tmp_path):
 
 
 @pytest.fixture
-def prepare(tmp_path):
-    def run(*sources, grid=GRID, **options):
-        store = cache.AudioCache(tmp_path / "cache")
-        return prepare_corpus(sources, grid, store, **options)
+def prepare(prepared):
+    def run(*sources, **options):
+        for split, folder, table, *_ in sources:
+            options |= {f"{split}_folder": folder, f"{split}_tsv": table}
+        corpus = prepared(**options)
+        return corpus, [repair[:3] for repair in corpus.repairs]
 
     return run
 
@@ -63,14 +62,14 @@ def test_unusable_audio_is_left_out_and_listed(source, prepare):
 
     corpus, repairs = prepare(source("strong"), test)
 
-    assert {repair.file: repair.what for repair in repairs} == {
+    assert {file: what for _, what, file in repairs} == {
         "missing.wav": "left out: no audio",
         "empty.wav": "left out: not readable as audio",
         "text.wav": "left out: not readable as audio",
         "nan.wav": "left out: non-finite samples",
         "none.wav": "left out: no samples",
     }
-    report = preparation_report(corpus, repairs)
+    report = preparation_report(corpus)
     assert ["test", "15", "10", "0.00"] in map(str.split, report.splitlines())
     assert "Only 10 of the 15" in report and "do not compare" in report
 
@@ -82,7 +81,7 @@ def test_events_are_repaired_and_clips_without_any_are_kept(source, prepare):
     corpus, repairs = prepare(source("strong"), test)
     assert by_id(corpus, "test")["0"].events == [Event(0.25, 1.0, "007")]
     assert by_id(corpus, "test")["q"].events == []
-    assert [repair.what for repair in repairs] == [
+    assert [what for _, what, _ in repairs] == [
         "clipped an offset to the audio",
         "merged overlapping events",
     ]
@@ -91,7 +90,9 @@ def test_events_are_repaired_and_clips_without_any_are_kept(source, prepare):
 def test_a_stream_that_ends_up_empty_is_an_error(source, prepare):
     weak = source("weak", [("gone.wav", "no")], n_clips=0, weak=True)
     weak.folder.mkdir()
-    with pytest.raises(InputError, match="weak.tsv: no usable weak.*no audio"):
+    with pytest.raises(
+        InputError, match="weak.tsv.*: no usable weak.*no audio"
+    ):
         prepare(source("strong"), weak)
 
 
@@ -162,16 +163,21 @@ def test_manifests_keep_text_and_open_in_speechbrain(source, prepare, tmp_path):
 def test_the_cache_follows_the_audio_and_the_rate(source, prepare, monkeypatch):
     sources = source("strong"), source("valid")
 
-    def cached(grid=GRID):
-        corpus, _ = prepare(*sources, grid=grid, cache_audio=True)
+    def write(seconds):
+        write_audio(sources[0].folder / "0.ogg", seconds)
+
+    def cached(**options):
+        corpus, _ = prepare(*sources, **options)
         info = soundfile.info(by_id(corpus, "strong")["0"].wav)
         return info.samplerate, info.duration
 
+    (sources[0].folder / "0.wav").unlink()
+    write(1)
     assert cached() == (16000, 1)
-    write_audio(sources[0].folder / "0.wav", seconds=2)
+    write(2)
     assert cached() == (16000, 2)
-    monkeypatch.delattr(cache, "probe")
-    assert cached(FrameGrid(4000, 256, 4, 10.0)) == (4000, 2)
+    monkeypatch.delattr(reading, "probe")
+    assert cached(sample_rate=4000) == (4000, 2)
 
 
 def test_too_many_classes_are_refused_before_any_audio(source, prepare):

@@ -7,12 +7,11 @@ import pytest
 
 from cmt_plugin import Event, FrameGrid, InputError
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.windows import WindowLoader, training_windows
+from cmt_plugin.data.windows import WindowReader, training_windows
 from cmt_plugin.field.labels import audacity, raven
 from cmt_plugin.field.labels.intervals import Cover
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.reading import LabelReader
-from desed_prepare import prepare_desed
 from tests.corpora import write_audio
 
 GRID = FrameGrid(8000, 200, 4, 2.0)  # Frames of 0.1 s.
@@ -32,7 +31,7 @@ def table(tmp_path):
 
 
 @pytest.fixture
-def prepare(tmp_path, table):
+def prepare(tmp_path, table, prepared):
     """Prepares six labelled clips and marks. A minute's audio lies apart."""
     for n in range(6):
         write_audio(tmp_path / f"labelled/{n}.wav", 2)
@@ -43,12 +42,7 @@ def prepare(tmp_path, table):
     def run(*marks, flags=None, order=1):
         texts = (MARKS + text.replace("@", f"{tmp_path}/") for text in marks)
         files = [table(f"marks/{n}.tsv", text) for n, text in enumerate(texts)]
-        corpus, _ = prepare_desed(
-            {"strong_tsv": [events, *files][::order]},
-            tmp_path / "cache",
-            GRID,
-            label_options=LabelOptions.from_flags(**flags or {}),
-        )
+        corpus = prepared(strong_tsv=[events, *files][::order], **flags or {})
         corpus.save(tmp_path / "manifests")
         assert Corpus.load(tmp_path / "manifests") == corpus
         return corpus
@@ -76,7 +70,7 @@ def test_training_sees_the_marks_and_nothing_else(prepare):
     windows = training_windows([recording(corpus, "long.wav")], GRID)
     seen = np.full((600, 2), np.nan)
     for window in windows:
-        frame, _ = WindowLoader(GRID, corpus.classes).targets(window)
+        frame, _ = WindowReader(GRID, corpus.classes).targets(window)
         seen[window.first_frame :][:20] = frame
     assert len(windows) == 2
     np.testing.assert_array_equal(seen, expected)

@@ -5,13 +5,10 @@ import soundfile
 from scipy import signal
 
 from cmt_plugin import InputError
-from cmt_plugin.data.layout import DESED_LAYOUT
-from cmt_plugin.field.mixing.mixer import (
-    ALL_EVENTS_TABLE,
-    Conditions,
-    mix_corpus,
-)
-from cmt_plugin.field.mixing.soundbank import active_stretches
+from cmt_plugin.data.desed_layout import DESED_LAYOUT
+from cmt_plugin.data.mixed_corpus import ALL_EVENTS_TABLE
+from cmt_plugin.data.soundscapes import active_stretches
+from cmt_plugin.field.mixing.mixer import Conditions, mix_corpus
 from cmt_plugin.files import read_json
 from tests.runs import run
 

@@ -86,7 +86,7 @@ def test_a_user_filters_plays_marks_and_trains_again(
 
     def remembered(loader):
         for batch in iterate(loader):
-            windows = [loader.windows[p] for p in batch["position"]]
+            windows = [loader.dataset.windows[p] for p in batch["position"]]
             batches.extend(zip(windows, batch["frame_targets"].numpy()))
             yield batch
 

@@ -1,14 +1,14 @@
-"""One soundscape: isolated sounds over a background, with exact labels."""
+"""Soundscapes: isolated sounds over a background, with exact labels."""
 
+import random
 from collections import defaultdict
-from collections.abc import Container, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Container, Sequence
+from itertools import cycle
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cmt_plugin.audio.reading import read_audio
 from cmt_plugin.events import Event
-from cmt_plugin.field.mixing.soundbank import Sound
 
 SAMPLE_RATE = 16_000
 CLIP_SAMPLES = 10 * SAMPLE_RATE
@@ -16,6 +16,63 @@ _MOST_EVENTS = 4
 _DECIBELS_ABOVE_NOISE = (3, 25)
 _NOISE_LEVEL = 0.005
 _LOWEST_HERTZ = 20
+_LEVEL_SECONDS = 0.02
+_ACTIVE_DECIBELS = 25
+_JOINED_GAP_SECONDS = 0.4
+_SHORTEST_SECONDS = 0.25
+FOLDS = (1, 2, 3, 4, 5)
+T = TypeVar("T")
+
+
+class Sound(NamedTuple):
+    """A source recording, from which events are cut.
+
+    Arguments
+    ---------
+    name : str
+        Its path in its bank.
+    label : str
+        Its class.
+    fold : int
+        The fold that it belongs to.
+    stretches : list of (int, int)
+        The first sample and the end of each active stretch.
+    """
+
+    name: str
+    label: str
+    fold: int
+    stretches: list[tuple[int, int]]
+
+
+def active_stretches(
+    samples: np.ndarray, sample_rate: int
+) -> list[tuple[int, int]]:
+    """Where a recording is near its loudest, with short gaps joined.
+
+    Example
+    -------
+    >>> active_stretches(np.repeat([0.0, 1.0, 0.01], 1000), sample_rate=1000)
+    [(1000, 2000)]
+    """
+    hop = round(_LEVEL_SECONDS * sample_rate)
+    power = np.add.reduceat(samples**2, np.arange(0, len(samples), hop))
+    active = np.flatnonzero(power > power.max() / 10 ** (_ACTIVE_DECIBELS / 10))
+    gaps = (np.diff(active) - 1) * hop >= _JOINED_GAP_SECONDS * sample_rate
+    stretches = [
+        (int(run[0]) * hop, min(int(run[-1] + 1) * hop, len(samples)))
+        for run in np.split(active, np.flatnonzero(gaps) + 1)
+        if len(run)
+    ]
+    shortest = _SHORTEST_SECONDS * sample_rate
+    return [s for s in stretches if s[1] - s[0] >= shortest] or stretches
+
+
+def dealt_into_folds(sounds: Sequence[T], label: str) -> list[tuple[T, int]]:
+    """Gives each of a class's sounds a fold, which no other seed changes."""
+    shuffled = list(sounds)
+    random.Random(label).shuffle(shuffled)
+    return list(zip(shuffled, cycle(FOLDS)))
 
 
 class SoundscapeMaker:
@@ -25,14 +82,18 @@ class SoundscapeMaker:
     ---------
     sounds : sequence of Sound
         The recordings that may be heard.
+    read : callable
+        Gives the samples of the one with a name, at ``SAMPLE_RATE``.
     """
 
-    def __init__(self, sounds: Sequence[Sound]) -> None:
+    def __init__(
+        self, sounds: Sequence[Sound], read: Callable[[str], np.ndarray]
+    ) -> None:
         by_class = defaultdict(list)
         for sound in sounds:
             by_class[sound.label].append(sound)
         self.classes = [by_class[label] for label in sorted(by_class)]
-        self.read = lru_cache(maxsize=256)(read_audio)
+        self.read = read
 
     def draw(
         self,
@@ -66,9 +127,7 @@ class SoundscapeMaker:
             sounds = self.classes[index]
             sound = sounds[rng.integers(len(sounds))]
             start, stop = sound.stretches[rng.integers(len(sound.stretches))]
-            piece = self.read(sound.path, SAMPLE_RATE)[start:stop][
-                :CLIP_SAMPLES
-            ]
+            piece = self.read(sound.name)[start:stop][:CLIP_SAMPLES]
             level = _NOISE_LEVEL * 10 ** (
                 rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20
             )

@@ -2,6 +2,7 @@ import logging
 import pickle
 import shutil
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,12 +10,11 @@ import soundfile
 import torch
 
 from cmt_plugin import FrameGrid
-from cmt_plugin.audio import reading as audio
-from cmt_plugin.data import copies
-from cmt_plugin.data.cache import AudioCache, probe
-from cmt_plugin.data.manifest import SPLITS, Corpus, Recording
-from cmt_plugin.training import loading_watch as waiting
-from cmt_plugin.training.loaders import ScoringLoader, TrainingLoader
+from cmt_plugin.data import plain_audio
+from cmt_plugin.data.audio_cache import AudioCache
+from cmt_plugin.data.manifest import Corpus, Recording
+from cmt_plugin.data.windows import WindowDataset, WindowReader, scoring_windows
+from cmt_plugin.training import loaders
 from tests import runs
 from tests.corpora import write_audio
 
@@ -24,7 +24,6 @@ FORMS = {
     "stereo.wav": (8000, 2),
     "fast.wav": (22050, 1),
     "packed.flac": (8000, 1),
-    "lossy.ogg": (8000, 1),
 }
 
 
@@ -35,68 +34,72 @@ def clips(tmp_path_factory):
     for name, form in FORMS.items():
         path = str(folder / name)
         write_audio(folder / name, 5.5, [(2, 3, "no")], *form)
-        digest = probe(path).digest
+        digest = plain_audio.probe(path).digest
         recordings.append(Recording(name, path, 3.5, [], [], digest, 1.5))
     return recordings
 
 
-def training_loader(strong, unlabeled=(), **options):
-    splits = dict.fromkeys(SPLITS, []) | {
-        "strong": strong,
-        "unlabeled": unlabeled,
-    }
-    corpus = Corpus(["no"], splits, {})
-    return TrainingLoader(
-        corpus, GRID, [2, 0, 2], 1, 0, **{"num_workers": 0} | options
+def dataset(recordings, copies=None):
+    items = WindowDataset(scoring_windows(recordings, GRID))
+    items.add_dynamic_item(
+        WindowReader(GRID, [], copies).audio, "window", "sig"
     )
+    items.set_output_keys(["sig"])
+    return items
+
+
+def training_loader(recordings, **options):
+    batches = [[n, n + 1] for n in range(5)]
+    return loaders.TrainingLoader(dataset(recordings), batches, **options)
 
 
 def scoring_loader(recordings, **options):
-    return ScoringLoader(
-        recordings, ["no"], GRID, 4, **{"num_workers": 0} | options
+    return loaders.scoring_loader(dataset(recordings), 4, **options)
+
+
+@pytest.mark.parametrize("every, n_copies", [(False, 3), (True, 4)])
+def test_copies_give_the_same_windows(every, n_copies, clips, tmp_path):
+    copies = AudioCache(tmp_path).copy_for_speed(clips, 8000, every)
+
+    runs.assert_identical(list(dataset(clips, copies)), list(dataset(clips)))
+
+    assert len(copies) == n_copies
+    for info in map(soundfile.info, copies.values()):
+        assert (info.samplerate, info.channels, info.format) == (8000, 1, "W64")
+    moved = [clip._replace(wav=clip.id) for clip in clips if clip.wav in copies]
+    assert list(
+        dataset(moved, dict(zip([c.id for c in moved], copies.values())))
     )
 
 
-@pytest.mark.parametrize("build", [training_loader, scoring_loader])
-def test_copies_give_the_same_batches_from_plain_files(
-    build, clips, tmp_path, monkeypatch
-):
-    expected = list(build(clips))
-    loader = build(clips, audio_cache=AudioCache(tmp_path))
-    opened, open_decoder = set(), audio.open_decoder
-    monkeypatch.setattr(
-        audio, "open_decoder", lambda p: opened.add(p) or open_decoder(p)
-    )
-
-    runs.assert_identical(list(loader), expected)
-
-    assert len(opened) == len(FORMS) and len(list(tmp_path.glob("*/*"))) == 4
-    for info in map(soundfile.info, opened):
-        assert (info.samplerate, info.channels) == (8000, 1)
-        assert info.format in ("WAV", "W64")
-
-
-def test_audio_that_is_not_read_is_not_copied(clips, tmp_path):
-    cache = AudioCache(tmp_path)
-    training_loader(clips[:1], clips, use_unlabeled=False, audio_cache=cache)
-    training_loader(clips, with_audio=False, audio_cache=cache)
-    assert not list(tmp_path.iterdir())
+def test_audio_that_is_not_read_is_not_copied(build_brain, own, tmp_path):
+    brain = build_brain(method="supervised", cache_audio=True)
+    folder = Path(brain.hparams.output_folder)
+    splits = Corpus.load(folder / "manifests").splits
+    copied = {path.name[:40] for path in folder.glob("cache/audio/*")}
+    for split, is_read in (
+        ("strong", True),
+        ("unlabeled", False),
+        ("test", False),
+    ):
+        plain = {r.digest for r in splits[split] if not r.original}
+        assert plain & copied == (plain if is_read else set()) and plain
 
 
 def test_files_without_a_digest_share_no_copy(clips, tmp_path):
     unknown = [clip._replace(digest="") for clip in clips]
-    assert copies.copy_slow_files(unknown, AudioCache(tmp_path), 8000) == {}
+    assert AudioCache(tmp_path).copy_for_speed(unknown, 8000, True) == {}
 
 
 def test_a_full_disk_is_named_and_earlier_copies_are_used(
     clips, tmp_path, monkeypatch, caplog
 ):
     cache = AudioCache(tmp_path)
-    earlier = copies.copy_slow_files(clips[:2], cache, 8000)
-    nearly_full = SimpleNamespace(free=300_000)
+    earlier = cache.copy_for_speed(clips[:2], 8000, False)
+    nearly_full = SimpleNamespace(free=200_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: nearly_full)
 
-    assert copies.copy_slow_files(clips, cache, 8000) == earlier != {}
+    assert cache.copy_for_speed(clips, 8000, False) == earlier != {}
     assert "--cache_folder on another disk" in caplog.text
 
 
@@ -106,7 +109,7 @@ def note_start(folder, worker):
 
 @pytest.mark.parametrize("build", [training_loader, scoring_loader])
 def test_workers_start_once_and_could_be_spawned(build, clips, tmp_path):
-    loader = build(clips, num_workers=1, audio_cache=AudioCache(tmp_path))
+    loader = build(clips, **loaders.worker_options(1, "cpu"))
     runs.assert_identical(
         pickle.loads(pickle.dumps(loader.dataset))[3], loader.dataset[3]
     )
@@ -131,7 +134,7 @@ def test_a_run_says_once_that_it_waits_for_data(
     start_up, loading, warnings, clips, monkeypatch, caplog
 ):
     clock = SimpleNamespace(seconds=0)
-    monkeypatch.setattr(waiting, "perf_counter", lambda: clock.seconds)
+    monkeypatch.setattr(loaders, "perf_counter", lambda: clock.seconds)
     loader = training_loader(clips)
     for _ in range(2):
         delays = iter([start_up, *[loading] * 4])

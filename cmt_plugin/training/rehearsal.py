@@ -12,14 +12,15 @@ import speechbrain as sb
 import torch
 from speechbrain.augment.freq_domain import Warping
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.model.exportable import ExportableModel
 from cmt_plugin.model.folder import load_model, save_model
+from cmt_plugin.model.front_ends import ENCODER
 from cmt_plugin.model.model import SoundEventModel, as_prediction
 from cmt_plugin.nnet.timing import samples_per_step
 from cmt_plugin.semisup.prediction_check import PredictionCheck
-from cmt_plugin.training.brain import SEDBrain
 from cmt_plugin.training.views import StillAugmentations
 
 logger = logging.getLogger(__name__)
@@ -36,15 +37,15 @@ _DRAWS = 8
 
 
 @torch.no_grad()
-def try_model(described: ExportableModel) -> None:
+def try_model(exportable: ExportableModel) -> None:
     """Runs a model on noise, exports it, and runs what was exported.
 
     Arguments
     ---------
-    described : ExportableModel
+    exportable : ExportableModel
         The model, still on the CPU.
     """
-    model = described.model
+    model = exportable.model
     wavs = _noise(2, model.grid.window_samples) * torch.tensor([[0.1], [0.01]])
     outputs = []
     hook = model.network.register_forward_hook(
@@ -61,28 +62,34 @@ def try_model(described: ExportableModel) -> None:
     _describe_surprises(model, outputs[0])
     with TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
         with blamed_on("The trial export"):
-            save_model(Path(folder, "model"), described, model.network, [])
+            save_model(Path(folder, "model"), exportable, model.network, [])
         with blamed_on("The trial export", _EXPORT):
             rebuilt = load_model(Path(folder, "model"))(wavs)
             if not torch.allclose(rebuilt.frame, prediction.frame, atol=1e-4):
                 raise InputError("the exported model gives other scores.")
 
 
-def try_step(brain: SEDBrain) -> None:
+def try_step(brain: Any, dataset: Any) -> None:
     """Takes a few clips to a gradient, and leaves the Brain as it was.
 
     Arguments
     ---------
     brain : SEDBrain
-        A Brain that has not begun to fit.
+        The recipe's Brain, before it has begun to fit.
+    dataset : WindowDataset
+        Its training windows. They are read from audio, and not from a cache.
     """
     parts = brain.modules, brain.method
     states = [copy.deepcopy(part.state_dict()) for part in parts]
-    batch = brain.train_set.sample_batch()
+    keys = {*dataset.pipeline.output_mapping, "sig"} - {ENCODER}
+    with dataset.output_keys_as(sorted(keys)):
+        batch = default_collate(
+            [dataset[n] for n in brain.streams.few_positions()]
+        )
     brain.modules.train()
     with blamed_on("The augmentation"):
         views = brain.make_views(batch, sb.Stage.TRAIN)
-        maker, view = brain.view_maker, views.student
+        maker, view = brain.views, views.student
         first = view if isinstance(view, Tensor) else next(iter(view.values()))
         for augmentations, like in (
             (maker.waveform_augment, batch["sig"].to(brain.device)),
@@ -109,7 +116,7 @@ def try_step(brain: SEDBrain) -> None:
 
 
 @contextmanager
-def _refusing_unscaled_rnns(brain: SEDBrain) -> Iterator[None]:
+def _refusing_unscaled_rnns(brain: Any) -> Iterator[None]:
     """Under autocast cuDNN computes in float16, whatever was asked for."""
     autocasts = []
     hooks = [

@@ -1,11 +1,8 @@
-from pathlib import Path
-
 import pytest
 import torch
 from hyperpyyaml import load_hyperpyyaml
 
 from cmt_plugin import InputError, MatchedPseudoLabeler, MelMagnitudes
-from cmt_plugin.hparams.recipe import load_hparams
 from tests import runs
 
 
@@ -13,14 +10,16 @@ from tests import runs
 def load(tmp_path):
     def with_file(text, **flags):
         (tmp_path / "mine.yaml").write_text(text)
-        return load_hparams(tmp_path / "mine.yaml", flags)
+        settings = runs.settings(tmp_path / "mine.yaml", **flags)
+        warnings = settings.warnings + settings.idle_warnings()
+        return load_hyperpyyaml(settings.text) | {"warnings": warnings}
 
     return with_file
 
 
 def test_the_stock_loader_builds_the_file_too():
     with open(runs.HPARAMS) as file:
-        hparams = load_hyperpyyaml(file, {"preset": "full"})
+        hparams = load_hyperpyyaml(file)
     model = hparams["build_model"](classes=list("0123456789"))
     assert sum(p.numel() for p in model.parameters()) == 1_112_420
 
@@ -34,7 +33,7 @@ def test_only_what_was_chosen_is_built_and_only_once(monkeypatch):
             original(self, *args, **keywords)
 
         monkeypatch.setattr(kind, "__init__", counted)
-    load_hparams(runs.HPARAMS, {"lr": "0.1"})
+    load_hyperpyyaml(runs.settings(lr=0.1).text)
     assert built == [MelMagnitudes]
 
 
@@ -49,7 +48,7 @@ def test_a_file_of_differences_lies_between_the_recipe_and_the_flags(load):
     assert hparams["build_network"].keywords["context_gating"] is True
     assert hparams["build_network"].keywords["channels"] == [16, 32, 64]
     assert hparams["chosen_method"].weight == 1.0
-    assert hparams.warnings == []
+    assert hparams["warnings"] == []
 
 
 def test_a_file_may_hold_speechbrains_run_options(load):
@@ -79,6 +78,10 @@ def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
         ("- lr", {}, "mine.yaml: expected settings"),
         ("lr: !ref <nowhere>", {}, '"nowhere" is not valid'),
         ("n_mels: !ref <features>", {}, "refer to each other"),
+        ("strong_real: nope", {}, "strong_real takes True or False"),
+        ("strong_tsv: a.tsv", {}, "strong_tsv is not a .* cmt-sed train"),
+        ("", {"channel": "1"}, "--channel is not a .* cmt-sed train"),
+        ("", {"preset": "auto"}, "auto is for the command cmt-sed train"),
         ("hop_length: 0", {}, "mine.yaml: hop_length takes a whole number"),
         ("", {"hop_length": "0"}, "--hop_length takes a whole number above 0"),
         ("", {"channels": "16"}, "--channels takes a list"),
@@ -96,9 +99,8 @@ def test_a_mistake_is_named(text, flags, message, load):
 @pytest.mark.parametrize(
     "text, flags, warning",
     [
-        ("", {"mixup": "50"}, "--mixup takes a share from 0 to 1, not 50"),
+        ("", {"mixup": "50"}, "mixup takes a share from 0 to 1, not 50"),
         ("channels: 16", {}, "channels takes a list"),
-        ("strong_real: nope", {}, "strong_real takes True or False"),
         ("build_network: !name:cmt_plugin.CRNN", {"dropout": "0"}, "no effect"),
         ("opt_class: !name:torch.optim.SGD {lr: 0.1}", {}, "set lr instead"),
         ("", {"encoder_source": "a/b"}, "encoder_source has no effect"),
@@ -106,7 +108,7 @@ def test_a_mistake_is_named(text, flags, message, load):
     ],
 )
 def test_an_odd_value_that_can_run_gets_a_warning(text, flags, warning, load):
-    [given] = load(text, **flags).warnings
+    [given] = load(text, **flags)["warnings"]
     assert warning in given
 
 
@@ -122,4 +124,42 @@ def test_an_odd_value_that_can_run_gets_a_warning(text, flags, warning, load):
     ],
 )
 def test_the_output_folder_tells_encoders_apart(flags, name, load):
-    assert load("", **flags)["output_folder"] == Path("results/demo", name, "1")
+    assert load("", **flags)["output_folder"] == f"results/demo/{name}/1"
+
+
+def test_a_copy_of_the_recipe_keeps_the_presets_other_values(load):
+    text = runs.HPARAMS.read_text().replace("lr: 0.001", "lr: 0.002")
+    hparams = load(
+        text.replace("initial_probability: 0.5", "initial_probability: 0.3")
+    )
+    keywords = hparams["build_network"].keywords
+    assert (hparams["lr"], hparams["n_mels"]) == (0.002, 64)
+    assert keywords["initial_probability"] == 0.3
+    assert keywords["rnn_class"] is torch.nn.LSTM
+
+
+def test_a_runs_own_yaml_builds_the_same_again(load):
+    # This rate is cmt.yaml's, and must not give way to the preset's.
+    first = runs.settings(lr=0.001, encoder="!new:tests.parts.Envelope")
+    again = load(first.text)
+    assert (again["schedule"].lr, again["n_mels"], again["warnings"]) == (
+        0.001,
+        64,
+        [],
+    )
+    [warning] = load(first.text, n_mels=32)["warnings"]
+    assert "--n_mels changes no other key" in warning
+
+
+def test_a_file_can_build_on_the_output_folder(load):
+    text = "cache_folder: !ref <output_folder>/mine"
+    assert load(text)["cache_folder"] == "results/demo/small-cmt-crnn/1/mine"
+
+
+@pytest.mark.parametrize(
+    "path", ["a=b #1: <c>", "(1, 2)", "007", "no", "\udcfc"]
+)
+def test_a_path_stays_text(path, load):
+    hparams = load("", data_folder=path)
+    assert hparams["data_folder"] == hparams["corpus"] == path
+    assert hparams["output_folder"] == f"results/{path}/full-cmt-crnn/1"

@@ -1,14 +1,15 @@
-import hashlib
 import os
 
 import numpy as np
 import pytest
 import soundfile
 
-from cmt_plugin.data import cache
+from cmt_plugin.audio import reading
+from cmt_plugin.data import plain_audio
+from cmt_plugin.data.manifest import Recording
 from cmt_plugin.errors import InputError
-from cmt_plugin.files import read_json, write_json
-from tests.media import sndfile_bytes, sweep
+from cmt_plugin.field.corpus.decoding_cache import DecodingCache
+from tests.media import sweep
 
 SWEEP = sweep(8000, 2).astype("f4")
 OTHER = np.random.default_rng(0).normal(0, 0.1, len(SWEEP)).astype("f4")
@@ -23,22 +24,23 @@ def test_each_channel_has_its_own_probe_and_copy(tmp_path):
     path = write(tmp_path / "a.wav", SWEEP, OTHER)
     expected = {None: (SWEEP + OTHER) / 2, 1: SWEEP, 2: OTHER}
     for channel in [*expected, *expected]:
-        store = cache.AudioCache(tmp_path / "cache", channel)
+        store = DecodingCache(tmp_path / "cache", channel)
         probed = store.probe_all([path], "group")[path]
-        copy, _ = soundfile.read(store.resampled(path, probed, 8000))
+        clip = Recording("a", path, digest=probed.digest)
+        copy, _ = soundfile.read(store.copy_all([clip], 8000)[path])
         np.testing.assert_array_equal(copy, expected[channel])
 
 
 def test_a_file_without_the_channel_has_a_problem(tmp_path):
     path = write(tmp_path / "a.wav", SWEEP)
-    assert cache.probe(path, 1) == cache.probe(path)
-    assert cache.probe(path, 2).problem == "no channel 2; it has only 1"
+    assert reading.probe(path, 1) == reading.probe(path)
+    assert reading.probe(path, 2).problem == "no channel 2; it has only 1"
 
 
 @pytest.mark.parametrize("channel", [0, -1, 1.5, "left", True])
 def test_channels_count_from_1(channel, tmp_path):
     with pytest.raises(InputError, match="first channel is 1"):
-        cache.AudioCache(tmp_path, channel)
+        DecodingCache(tmp_path, channel)
 
 
 @pytest.mark.parametrize(
@@ -56,40 +58,24 @@ def test_channels_count_from_1(channel, tmp_path):
 )
 def test_channels_that_cancel_are_refused(channels, cancel, tmp_path):
     path = write(tmp_path / "a.wav", *channels)
-    assert ("cancel" in cache.probe(path).problem) == cancel
-    assert cache.probe(path, 1).is_sound
+    assert ("cancel" in reading.probe(path).problem) == cancel
+    assert ("cancel" in plain_audio.probe(path).problem) == cancel
+    assert reading.probe(path, 1)[3:] == ("", ())
 
 
 def test_a_sound_file_comes_back_from_the_cache(tmp_path, monkeypatch):
     path = write(tmp_path / "a.wav", SWEEP)
-    probed = cache.probe(path)
-    store = cache.AudioCache(tmp_path / "cache")
+    probed = reading.probe(path)
+    store = DecodingCache(tmp_path / "cache")
     assert store.probe_all([path], "group") == {path: probed}
-    monkeypatch.setattr(cache, "probe", None)
+    monkeypatch.setattr(reading, "probe", None)
     assert store.probe_all([path], "group") == {path: probed}
-
-
-@pytest.mark.parametrize(
-    "record", [[2.0, "short", True, ""], [0.0, "", False, "no samples"]]
-)
-def test_the_first_releases_records_are_not_trusted(record, tmp_path):
-    path = tmp_path / "a.mp3"
-    path.write_bytes(2 * sndfile_bytes(SWEEP, 8000, "MP3"))
-    key = f"{str(path)!a} {path.stat().st_size} {path.stat().st_ctime_ns}"
-    old = tmp_path / "probes" / f"{hashlib.sha1(b'group').hexdigest()}.json"
-    write_json(old, {key: record})
-    [probed] = (
-        cache.AudioCache(tmp_path).probe_all([str(path)], "group").values()
-    )
-    assert probed.duration > 4
-    # That release may still share the folder.
-    assert read_json(old) == {key: record}
 
 
 def test_odd_files_have_a_problem(tmp_path):
     os.mkfifo(tmp_path / "pipe.wav")
     paths = [str(tmp_path / name) for name in ("pipe.wav", "gone.wav")]
-    probes = cache.AudioCache(tmp_path).probe_all(paths, "group")
+    probes = DecodingCache(tmp_path).probe_all(paths, "group")
     problems = [probed.problem for probed in probes.values()]
     assert problems == ["not a regular file", "no such file"]
 
@@ -105,7 +91,7 @@ def test_a_change_is_noticed_where_ctime_is_the_files_birth(
         return os.stat_result(status, times)
 
     monkeypatch.setattr(os, "stat", as_on_windows)
-    store = cache.AudioCache(tmp_path / "cache")
+    store = DecodingCache(tmp_path / "cache")
     os.utime(path, (1, 1))
     before = store.probe_all([path], "group")
     write(path, OTHER)

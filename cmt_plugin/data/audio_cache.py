@@ -1,0 +1,208 @@
+"""What is slow to learn from an audio file, kept between runs."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+from tqdm import tqdm
+
+from cmt_plugin.data import plain_audio
+from cmt_plugin.data.manifest import Recording
+from cmt_plugin.data.plain_audio import ForwardFile, Probe
+from cmt_plugin.files import atomic_file, digest_of, read_json, write_json
+
+logger = logging.getLogger(__name__)
+
+BLOCK_SAMPLES = 2**20
+_FILES_IN_FLIGHT = 256
+_BYTES_PER_SAMPLE = 4
+# The rest is left for checkpoints, and for whoever shares the disk.
+_MOST_OF_FREE_SPACE = 0.8
+
+
+class AudioCache:
+    """Probes and resampled copies. Several runs may share the folder.
+
+    Arguments
+    ---------
+    folder : pathlib.Path
+        Where they are kept.
+    """
+
+    # Change this when files are read differently, so that all are probed again.
+    # Copies are named by their samples, so those that are still right are kept.
+    reader = "plain-1"
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def probe(self, path: str) -> Probe:
+        """Reads a whole file."""
+        return plain_audio.probe(path)
+
+    def blocks(self, path: str, sample_rate: int) -> Iterator[np.ndarray]:
+        """A file's samples, as mono at a rate, and then empty blocks."""
+        for start in count(0, BLOCK_SAMPLES):
+            stop = start + BLOCK_SAMPLES
+            yield plain_audio.read_span(path, sample_rate, start, stop)
+
+    def probe_all(self, paths: Iterable[str], group: str) -> dict[str, Probe]:
+        """Probes files, reading only those that are new, changed or faulty.
+
+        Arguments
+        ---------
+        paths : iterable of str
+            The files.
+        group : str
+            A name under which to remember them, in place of its earlier ones.
+
+        Returns
+        -------
+        probes : dict
+            Each path's ``Probe``.
+        """
+        store = self.folder / "probes" / f"{digest_of(group, self.reader)}.json"
+        known = read_json(store) if store.exists() else {}
+        keys = {path: _version(path) for path in paths}
+        probes = {p: Probe(*known[k]) for p, k in keys.items() if k in known}
+        if fresh := [path for path in keys if path not in probes]:
+            probes |= _in_threads(self.probe, fresh, "Checking audio")
+            # A fault may have been the disk's, so such a file is read again.
+            sound = {
+                keys[path]: probed[:3]
+                for path, probed in probes.items()
+                if not (probed.problem or probed.warnings)
+            }
+            write_json(store, sound)
+        return {path: probes[path] for path in keys}
+
+    def copy_all(
+        self, recordings: Iterable[Recording], sample_rate: int
+    ) -> dict[str, str]:
+        """Makes a mono copy of each file at a rate, unless there is one.
+
+        Arguments
+        ---------
+        recordings : iterable of Recording
+            Their digests name the copies.
+        sample_rate : int
+            The copies' rate.
+
+        Returns
+        -------
+        copies : dict
+            For each file, the absolute path of its copy.
+        """
+        places = {r.wav: self._place(r, sample_rate) for r in recordings}
+
+        def copy(wav: str) -> str:
+            """Gives the copy's path."""
+            if not places[wav].exists():
+                blocks = takewhile(len, self.blocks(wav, sample_rate))
+                _write_copy(places[wav], blocks, sample_rate)
+            return str(places[wav].resolve())
+
+        return _in_threads(copy, list(places), "Caching audio")
+
+    def copy_for_speed(
+        self, recordings: Iterable[Recording], sample_rate: int, every: bool
+    ) -> dict[str, str]:
+        """Like ``copy_all``, but without room it warns and makes no new copy.
+
+        Arguments
+        ---------
+        recordings : iterable of Recording
+            Those that will be read again and again. They may repeat.
+        sample_rate : int
+            The rate at which they will be read.
+        every : bool
+            Whether to copy even the files that are quick to read as they are.
+
+        Returns
+        -------
+        copies : dict
+            For each file that has a copy, the copy's path.
+        """
+        ready, wanted = [], []
+        for r in {(r.wav, r.start): r for r in recordings if r.digest}.values():
+            if self._place(r, sample_rate).exists():
+                ready.append(r)
+            elif every or _is_slow(r.wav, sample_rate):
+                wanted.append(r)
+        n_samples = sum(r.duration for r in wanted) * sample_rate
+        if wanted and self._has_room(n_samples * _BYTES_PER_SAMPLE):
+            ready += wanted
+        return self.copy_all(ready, sample_rate)
+
+    def _place(self, recording: Recording, sample_rate: int) -> Path:
+        # With an audio suffix, it could later be found as an unlabelled clip.
+        return self.folder / f"audio/{recording.digest}-{sample_rate}.cached"
+
+    def _has_room(self, n_bytes: float) -> bool:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(self.folder).free
+        size = f"{n_bytes / 1e9:.2f} GB"
+        if n_bytes > _MOST_OF_FREE_SPACE * free:
+            logger.warning(
+                f"Warning: resampled copies of the audio need {size}, and "
+                f"{self.folder} has {free / 1e9:.2f} GB free. Without them "
+                "training may wait for data. Give a --cache_folder on another "
+                "disk."
+            )
+            return False
+        logger.info(
+            f"Caching resampled audio: {size}, in {self.folder}. To go without "
+            "on a GPU, give --cache_audio_on_gpu False."
+        )
+        return True
+
+
+def _in_threads(
+    function: Callable[[str], Any], paths: Sequence[str], title: str
+) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    with (
+        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
+        tqdm(total=len(paths), desc=title, delay=2) as progress,
+    ):
+        for first in range(0, len(paths), _FILES_IN_FLIGHT):
+            some = paths[first : first + _FILES_IN_FLIGHT]
+            results.update(zip(some, pool.map(function, some)))
+            progress.update(len(some))
+    return results
+
+
+def _version(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return f"{path!a} error {error.errno}"
+    # Copying over a file can preserve mtime, and on Windows preserves ctime.
+    times = status.st_ctime_ns, status.st_mtime_ns
+    return f"{path!a} {status.st_size} {times}"
+
+
+def _is_slow(wav: str, sample_rate: int) -> bool:
+    with ForwardFile(wav) as file:
+        form = file.samplerate, file.channels
+        return file.format == "FLAC" or form != (sample_rate, 1)
+
+
+def _write_copy(path: Path, blocks: Iterable[np.ndarray], rate: int) -> None:
+    with atomic_file(path) as scratch:
+        try:
+            with soundfile.SoundFile(
+                scratch, "w", rate, 1, "FLOAT", format="W64"
+            ) as file:
+                for block in blocks:
+                    file.write(block)
+        # soundfile asserts that every sample was written.
+        except (soundfile.LibsndfileError, AssertionError) as error:
+            raise OSError(0, "Could not write; disk full?") from error

@@ -1,0 +1,214 @@
+"""The recipe on manifests that a researcher wrote."""
+
+import json
+import os
+
+import pytest
+import soundfile
+
+from cmt_plugin import Event, InputError, SoundEventDetector
+from cmt_plugin.data.manifest import Corpus
+from tests import runs
+from tests.corpora import write_audio
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    """Writes a split's entries, and any audio that is new."""
+
+    def write(split, entries):
+        for entry in entries.values():
+            path = tmp_path / "corpus" / entry["wav"]
+            if not (path.exists() or "gone" in path.name):
+                write_audio(path, 6, map(tuple, entry.get("events", ())))
+        (tmp_path / f"corpus/{split}.json").write_text(json.dumps(entries))
+
+    return write
+
+
+@pytest.fixture
+def prepare(tmp_path):
+    def go(run=runs.run_recipe, **flags):
+        flags = {"manifest_folder": tmp_path / "corpus"} | flags
+        run(tmp_path / "run", **flags, prepare_only=True)
+        return Corpus.load(tmp_path / "run/manifests")
+
+    return go
+
+
+def clips(numbers, suffix="wav"):
+    return {
+        str(n): {
+            "wav": f"{n}.{suffix}",
+            "events": [[n % 4, n % 4 + 1.5, ["007", "no"][n % 2]]],
+        }
+        for n in numbers
+    }
+
+
+def names(corpus, split):
+    return [recording.id for recording in corpus.splits[split]]
+
+
+def test_a_model_learns_from_paths_and_events_alone(manifest, tmp_path):
+    manifest("strong", clips(range(10)))
+    manifest("test", clips(range(10, 14), "flac"))
+    results = runs.run_recipe(
+        tmp_path / "run",
+        manifest_folder=tmp_path / "corpus",
+        method="supervised",
+        min_steps_per_epoch=60,
+        lr=0.03,
+        dropout=0,
+    )
+    assert results["corpus"] == "corpus" and results["clips"]["scored"] == 4
+    assert results["student"]["intersection_f1"] > 0.7
+    detector = SoundEventDetector.from_hparams(tmp_path / "run/model")
+    found = detector.detect_file(tmp_path / "corpus/11.flac")
+    event = max(found, key=lambda event: event.duration)
+    assert event[:3] == (
+        pytest.approx(3, abs=0.3),
+        pytest.approx(4.5, abs=0.3),
+        "no",
+    )
+
+
+def test_entries_are_checked_and_repaired(manifest, prepare):
+    events = [[0, 1, "no"], [0.5, 2, "no"], [2.5, 9, "007"]]
+    odd = {
+        "a": {"wav": "a.wav", "start": 3, "duration": 99, "events": events},
+        "late": {"wav": "a.wav", "start": 7, "events": []},
+        "gone": {"wav": "gone.wav", "events": []},
+        "lossy": {"wav": "b.ogg", "events": []},
+        "leak": {"wav": "9.wav", "events": []},
+    }
+    manifest("valid", clips([9]))
+    manifest("strong", odd)
+
+    corpus = prepare()
+
+    [kept] = corpus.splits["strong"]
+    assert (kept.start, kept.duration, kept.labels) == (3, 3, ["007", "no"])
+    assert kept.events == [Event(0, 2, "no"), Event(2.5, 3, "007")]
+    left_out = {r.file: r.what for r in corpus.repairs if r.file != "a"}
+    assert left_out.keys() == odd.keys() - {"a"}
+    assert (
+        "cmt-sed train" in left_out["lossy"]
+        and "validation" in left_out["leak"]
+    )
+    assert "lossy" in names(prepare(runs.run), "strong")
+
+
+def test_a_wav_that_outruns_its_header_is_never_cut_short(
+    manifest, prepare, tmp_path
+):
+    manifest("strong", clips(range(4)))
+    path = tmp_path / "corpus/0.wav"
+    path.write_bytes(path.read_bytes() * 2)
+    corpus = prepare()
+    assert "0" not in names(corpus, "strong") + names(corpus, "valid")
+    assert "not plain" in corpus.repairs[0].what
+
+
+def test_stretches_of_one_file_are_held_out_together(manifest, prepare):
+    stretches = {
+        f"{n}/{start}": entry
+        | {"start": start, "duration": 2, "events": [[0, 1, "no"]]}
+        for n, entry in clips(range(4)).items()
+        for start in (0, 2, 4)
+    }
+    manifest("strong", stretches)
+    corpus = prepare(valid_share=0.25)
+    [held] = {name[0] for name in names(corpus, "valid")}
+    assert len(corpus.validation) == 3 and len(corpus.splits["strong"]) == 9
+    assert held not in {name[0] for name in names(corpus, "strong")}
+
+
+def test_paths_may_start_from_a_data_root(manifest, prepare, tmp_path):
+    manifest("strong", clips(range(4)))
+    text = (tmp_path / "corpus/strong.json").read_text()
+    (tmp_path / "lists").mkdir()
+    # As a Windows editor saves it.
+    (tmp_path / "lists/strong.json").write_text(
+        text.replace('"0.wav', '"{data_root}/0.wav'), "utf-8-sig"
+    )
+    corpus = prepare(
+        manifest_folder=tmp_path / "lists", data_folder=tmp_path / "corpus"
+    )
+    assert len(corpus.splits["strong"] + corpus.validation) == 4
+
+
+def test_a_runs_manifests_serve_another_and_notice_new_audio(
+    manifest, prepare, tmp_path
+):
+    manifest("strong", clips(range(6)))
+    first = prepare()
+    os.rename(tmp_path / "run/manifests", tmp_path / "kept")
+    assert prepare(manifest_folder=tmp_path / "kept").splits == first.splits
+
+    changed = first.splits["strong"][0]
+    soundfile.write(changed.wav, soundfile.read(changed.wav)[0] / 2, 8000)
+    again = prepare(manifest_folder=tmp_path / "kept")
+    assert again.splits["strong"][0].digest != changed.digest
+
+
+@pytest.mark.parametrize(
+    "name, text, message",
+    [
+        ("unlabelled", "{}", "but found strong.json, unlabelled.json"),
+        ("weak", "[]", "weak.json: expected entries by name"),
+        (
+            "weak",
+            '{"a": {"wav": "0.wav",}}',
+            "weak.json: not valid JSON.*line 1",
+        ),
+        (
+            "weak",
+            '{"a": {"wav": "0.wav"}, "a": {"wav": "1.wav"}}',
+            "a is given twice",
+        ),
+        ("weak", '{"a": "0.wav"}', "the entry a: it needs a path"),
+        ("weak", '{"a": {"wav": "0.wav"}}', "the entry a: it has no labels"),
+        ("weak", '{"a": {"wav": "0.wav", "labels": "no"}}', "a list of names"),
+        (
+            "weak",
+            '{"a": {"wav": "0.wav", "label": ["no"]}}',
+            "label is not one of",
+        ),
+        ("test", '{"a": 1}', "the entry a: it needs a path"),
+        ("test", '{"../a": {"wav": "0.wav", "events": []}}', "within a folder"),
+        ("valid", '{"a": {"wav": "0.wav", "events": null}}', "the entry a"),
+        (
+            "valid",
+            '{"a": {"wav": "0.wav", "events": [["no", 1, 2]]}}',
+            "rows such as",
+        ),
+        (
+            "valid",
+            '{"a": {"wav": "0.wav", "events": [[2, 1, "no"]]}}',
+            "rows such as",
+        ),
+        (
+            "valid",
+            '{"a": {"wav": "0.wav", "events": [[1, 2, 7]]}}',
+            "rows such as",
+        ),
+        (
+            "valid",
+            '{"a": {"wav": "0.wav", "events": [], "start": "1"}}',
+            "take seconds",
+        ),
+        (
+            "valid",
+            '{"a": {"wav": "b.wav", "events": []}}',
+            "no usable valid.*no audio",
+        ),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_cause(
+    name, text, message, manifest, prepare, tmp_path
+):
+    manifest("strong", clips(range(4)))
+    (tmp_path / f"corpus/{name}.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        prepare()
