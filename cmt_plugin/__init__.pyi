@@ -24,7 +24,11 @@ from .semisup.losses import (
 )
 from .semisup.matched import MatchedPseudoLabeler as MatchedPseudoLabeler
 from .semisup.method import Method as Method
-from .semisup.prediction import Prediction as Prediction, Views as Views
+from .semisup.prediction import (
+    Prediction as Prediction,
+    Views as Views,
+    mean_over_clips as mean_over_clips,
+)
 from .semisup.pseudo_labels import (
     ConfidentPseudoLabeler as ConfidentPseudoLabeler,
     PseudoLabels as PseudoLabels,

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from cmt_plugin.errors import InputError
+
 # The longest recording.
 MAX_HOURS = 48
 MAX_SECONDS = MAX_HOURS * 3600.0
@@ -88,6 +90,26 @@ def times_problem(onset: float, offset: float) -> str | None:
     if onset > offset:
         return f"the onset, {onset}, is after the offset, {offset}."
     return None
+
+
+def require_mostly_within(
+    clips: Iterable[tuple[Iterable[Event], float]], source: object
+) -> None:
+    """Refuses labels that cannot be for their audio, which would teach silence.
+
+    Arguments
+    ---------
+    clips : iterable
+        Each recording's events as they were written, and its seconds.
+    source : object
+        Where they were written, for the message.
+    """
+    late = [e.onset >= seconds for events, seconds in clips for e in events]
+    if sum(late) > max(len(late) / 2, 1):
+        raise InputError(
+            f"{source}: {sum(late)} of {len(late)} events begin after their "
+            "audio ends. Times must be in seconds, from the start of each clip."
+        )
 
 
 def repair_events(

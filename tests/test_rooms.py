@@ -1,6 +1,7 @@
 """Each room imports only those below it, as docs/architecture.md draws them."""
 
 import ast
+import pydoc
 import re
 from pathlib import Path
 
@@ -56,3 +57,11 @@ def test_a_room_imports_only_downwards(room):
                 if height(name.partition(".")[0]) > height(room)
             )
     assert n_files and upwards == []
+
+
+@pytest.mark.parametrize(
+    "name, file", re.findall(r"`([\w.]+)`, in\s+`(\S+)`", PAGE)
+)
+def test_the_page_points_to_what_exists(name, file):
+    module = f"cmt_plugin.{file.removesuffix('.py').replace('/', '.')}"
+    assert callable(pydoc.locate(f"{module}.{name}"))

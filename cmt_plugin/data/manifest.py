@@ -157,12 +157,12 @@ class Corpus:
             raise InputError(f"{folder}: no such folder of manifests.")
         files = {path.stem: path for path in folder.glob("[!.]*.json")}
         about = _read(files.pop("corpus")) if "corpus" in files else {}
-        if not files or not files.keys() <= set(SPLITS):
-            found = [path.name for path in sorted(files.values())]
+        strange = [files[name].name for name in sorted(files.keys() - SPLITS)]
+        if strange or not files:
             raise InputError(
                 f"{folder}: expected manifests named after {', '.join(SPLITS)}"
                 ", such as strong.json, but found "
-                f"{first_few(found, 9) or 'none'}."
+                f"{first_few(strange) or 'none'}."
             )
         try:
             corpus = cls(**about)

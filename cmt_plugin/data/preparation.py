@@ -20,7 +20,12 @@ from cmt_plugin.data.splits import (
     remove_trained,
 )
 from cmt_plugin.errors import InputError
-from cmt_plugin.events import MAX_CLASSES, clip_to, repair_events
+from cmt_plugin.events import (
+    MAX_CLASSES,
+    clip_to,
+    repair_events,
+    require_mostly_within,
+)
 
 
 def load_corpus(
@@ -44,27 +49,21 @@ def load_corpus(
     folder = Path(folder)
     corpus = Corpus.load(folder, Path(data_root or folder))
     for split in (split for split in SPLITS if corpus.splits[split]):
-        path = folder / f"{split}.json"
-        written, usable = path.stat().st_mtime_ns, []
+        path, first = folder / f"{split}.json", corpus.splits[split][0].wav
+        _keep_usable(corpus, split, cache, path.stat().st_mtime_ns)
         recordings = corpus.splits[split]
-        unchecked = (r.wav for r in recordings if not _is_vouched(r, written))
-        probes = cache.probe_all(unchecked, f"{split} {recordings[0].wav}")
-        for r in recordings:
-            problem = ""
-            if probed := probes.get(r.wav):
-                left = probed.duration - r.start
-                r = r._replace(
-                    duration=min(r.duration, left), digest=probed.digest
-                )
-                problem = probed.problem or "no samples" * (r.duration <= 0)
-            changes = [f"left out: {problem}"]
-            if not problem:
-                r, changes = _fitted(r)
-                usable.append(r)
-            corpus.repairs += (Repair(split, what, r.id) for what in changes)
-        corpus.splits[split] = usable
-        if not usable:
-            raise no_clips_error(corpus, split, path)
+        if not recordings:
+            raise no_clips_error(
+                corpus, split, f"{path}, whose first is {first}"
+            )
+        require_mostly_within(
+            ((r.events or (), r.duration) for r in recordings), path
+        )
+        for number, recording in enumerate(recordings):
+            recordings[number], changes = _fitted(recording)
+            corpus.repairs += (
+                Repair(split, what, recording.id) for what in changes
+            )
     return corpus
 
 
@@ -138,6 +137,25 @@ def no_clips_error(corpus: Corpus, split: str, place: object) -> InputError:
 def _reasons(corpus: Corpus, *splits: str) -> str:
     reasons = Counter(r.what for r in corpus.repairs if r.split in splits)
     return "".join(f"; {count} {what}" for what, count in reasons.items())
+
+
+def _keep_usable(
+    corpus: Corpus, split: str, cache: AudioCache, written_ns: int
+) -> None:
+    """Measures a split's audio, and leaves out what cannot be used."""
+    recordings, corpus.splits[split] = corpus.splits[split], []
+    unchecked = (r.wav for r in recordings if not _is_vouched(r, written_ns))
+    probes = cache.probe_all(unchecked, f"{split} {recordings[0].wav}")
+    for r in recordings:
+        if probed := probes.get(r.wav):
+            seconds = min(r.duration, probed.duration - r.start)
+            if problem := probed.problem or "no samples" * (seconds <= 0):
+                corpus.repairs.append(
+                    Repair(split, f"left out: {problem}", r.id)
+                )
+                continue
+            r = r._replace(duration=seconds, digest=probed.digest)
+        corpus.splits[split].append(r)
 
 
 def _is_vouched(recording: Recording, written_ns: int) -> bool:

@@ -35,6 +35,11 @@ def add_notes(corpus: Corpus, more: Sequence[str], is_checked: bool) -> None:
         warnings.append(f"The test clips have {fault}. Check their labels.")
     corpus.warnings = list(dict.fromkeys(warnings))
     corpus.notes = [*_scoring_notes(corpus), *corpus.warnings, *more]
+    spellings = Counter(label.casefold() for label in corpus.classes)
+    if alike := [c for c in corpus.classes if spellings[c.casefold()] > 1]:
+        corpus.warnings.append(
+            f"These classes differ only in case: {first_few(alike)}."
+        )
     scored = _classes(corpus.validation + corpus.splits["test"])
     if untrained := sorted(scored - set(corpus.classes)):
         corpus.warnings.append(

@@ -5,6 +5,7 @@ import logging
 import os
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -171,18 +172,16 @@ class Settings(Mapping[str, Any]):
 
     def _refuse_strange_keys(self, own: Mapping[str, Any]) -> None:
         known = {*self.document, *RunOptions().as_dict()}
-        for name in sorted(self.flags.keys() - known - own.keys()):
-            raise InputError(
-                f"--{name} is not a setting. {self.other_settings}"
-            )
-        for name in sorted(own.keys() - known - layers.references(own)):
+        strange = {n: f"--{n}" for n in self.flags.keys() - known - own.keys()}
+        for name in own.keys() - known - layers.references(own):
             # A whole file may hold keys for other scripts, but no idle labels.
             is_spare = self._is_whole and not name.endswith("_tsv")
             if not (is_spare or name.startswith("__")):
-                raise InputError(
-                    f"{self.file}: {name} is not a setting. "
-                    + self.other_settings
-                )
+                strange[name] = f"{self.file}: {name}"
+        for name in sorted(strange):
+            near = get_close_matches(name, sorted(known), 1, cutoff=0.85)
+            advice = f"Did you mean {near[0]}?" if near else self.other_settings
+            raise InputError(f"{strange[name]} is not a setting. {advice}")
 
     def _inherit(self, folder: Path, encoder: Any) -> None:
         """Takes the parts of the model to start from."""

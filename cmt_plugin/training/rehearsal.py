@@ -106,7 +106,7 @@ def try_step(brain: Any, dataset: Any) -> None:
     ):
         outputs = brain.compute_forward(batch, sb.Stage.TRAIN)
         PredictionCheck("network")(outputs.student, None)
-    with blamed_on("The method's loss or labeler"), brain.training_ctx:
+    with blamed_on("A loss or labeler"), brain.training_ctx:
         loss = brain.compute_objectives(outputs, batch, sb.Stage.TRAIN)
     with blamed_on("The network's gradient"):
         loss.backward()

@@ -122,7 +122,7 @@ class TrainingStreams:
             process_rank(),
             process_count(),
         )
-        self.has_weak = rows[1] > 0
+        self.has_strong, self.has_weak = rows[0] > 0, rows[1] > 0
         self.first_weak = len(strong)
         self.first_unlabeled = len(strong) + len(weak)
         self.windows = strong + weak + unlabeled * bool(rows[2])

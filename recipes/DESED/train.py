@@ -9,6 +9,7 @@ corpus that it synthesises.
 """
 
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +56,10 @@ HPARAMS = Path(__file__).parent / "hparams/cmt.yaml"
 class SEDBrain(MeanTeacherBrain):
     """Trains on strong, weak and unlabelled clips, and keeps the best epoch.
 
-    ``MeanTeacherBrain`` calls the first three hooks, and adds the method: the
-    teacher's pass in ``compute_forward``, the consistency loss in
-    ``compute_objectives``, and the EMA in ``on_fit_batch_end``.
+    ``MeanTeacherBrain`` supplies the method. Its ``compute_forward`` calls
+    ``make_views``, and ``predict`` for the teacher and the student. Its
+    ``compute_objectives`` adds the consistency loss to ``supervised_losses``,
+    and its ``on_fit_batch_end`` moves the teacher by the EMA.
 
     Arguments
     ---------
@@ -120,12 +122,22 @@ class SEDBrain(MeanTeacherBrain):
     ) -> dict[str, torch.Tensor]:
         """The terms beside consistency. Each is added up, and logged by name.
 
-        ``student.frame`` is [batch, frames, classes], and ``student.clip``
-        [batch, classes]. ``views.labels`` has the targets, and ``strong`` and
-        ``weak``, the slices of those clips. Unlabelled clips follow them.
+        Arguments
+        ---------
+        student : Prediction
+            For the whole batch, unlabelled clips included: ``frame`` is [batch,
+            frames, classes], and ``clip`` is [batch, classes].
+        views : Views
+            ``labels`` has the targets, and the slices ``strong`` and ``weak``.
+            ``lengths`` are relative: ``cmt_plugin.mean_over_clips(costs,
+            views.lengths)`` averages costs by frame without the padding.
+
+        Returns
+        -------
+        losses : dict
         """
         clips, losses = views.labels, {}
-        if clips.strong.stop:
+        if self.streams.has_strong:
             losses["strong"] = strong_loss(student.frame, clips, views.lengths)
         on_strong = (
             self.hparams.clip_loss_on_strong or not self.streams.has_weak
@@ -210,7 +222,7 @@ class SEDBrain(MeanTeacherBrain):
         self.best_epoch = self.checkpointer.load_best("selection").meta["epoch"]
 
     def collect_from(self, loader: Any) -> None:
-        """Says which loader's scores the next stages will gather."""
+        """Gathers scores for this loader's windows. Call it before ``fit``."""
         self.collector = ScoreCollector(
             loader.dataset, self.model.classes, self.model.grid
         )
@@ -241,7 +253,8 @@ def prepare(run: Run) -> Corpus:
     split_corpus(corpus, run.history, share, seed, grid.window_seconds)
     if not run.run_opts.test_only:
         require_poolable(corpus.splits["weak"], grid)
-    corpus.notes += [DEMO_NOTE] * hparams["demo"]
+    if hparams["demo"]:
+        corpus.notes.append(DEMO_NOTE)
     run.begin(corpus)
     stream = sys.stdout if hparams["prepare_only"] else sys.stderr
     print(preparation_report(corpus), end="\n\n", file=stream)
@@ -271,7 +284,7 @@ def dataio_prep(
     }
     if encoder_cache:
         items[encoder_cache.read] = ["encoder"]
-    keys = ["position", "is_strong", *sum(items.values(), [])]
+    keys = ["position", "is_strong", *chain(*items.values())]
     for dataset in datasets.values():
         for function, provides in items.items():
             dataset.add_dynamic_item(function, "window", provides)
@@ -329,14 +342,16 @@ def report(
 
 def main(arguments: list[str]) -> None:
     """Parses, prepares, builds, fits and evaluates."""
+    # The settings are cmt.yaml, under a preset, the given file and the flags.
     run_flags, overrides = split_flags(arguments)
     hparams_file, run_opts, _ = sb.parse_arguments(run_flags)
     settings = Settings(HPARAMS, hparams_file, overrides)
     with errors.blamed_on("The settings"):
         hparams = load_hyperpyyaml(settings.text)
-    run_opts = place_run(run_opts, hparams)
+    run_opts = place_run(run_opts, hparams)  # Gives each process its device
     join_processes(run_opts)
 
+    # The run holds the output folder, and refuses to go on as another one.
     run = Run(hparams, settings.text, run_opts)
     corpus = on_main_process(prepare, run)
     if not run.is_only_looked_at:
@@ -347,6 +362,7 @@ def main(arguments: list[str]) -> None:
     if hparams["keep_freed_memory"]:
         keep_freed_memory()
 
+    # The model keeps its part of the YAML, from which a detector rebuilds it.
     exportable = initial_model(
         hparams["build_model"],
         run.descriptions["build_model"],
@@ -383,9 +399,9 @@ def main(arguments: list[str]) -> None:
     )
 
     brain = SEDBrain(model, streams, run)
-    try_step(brain, datasets["train"])
+    try_step(brain, datasets["train"])  # So that a broken part fails at once
     if cache:
-        names = ["valid", "test"] + ["train"] * (not run_opts.test_only)
+        names = ["valid", "test"] if run_opts.test_only else list(datasets)
         windows = [w for name in names for w in datasets[name].windows]
         encoder = model.front_ends.parts["encoder"]
         cache.fill(windows, lambda wavs: encoder(wavs.to(brain.device)))

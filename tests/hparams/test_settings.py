@@ -73,14 +73,18 @@ def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
 @pytest.mark.parametrize(
     "text, flags, message",
     [
-        ("metod: cmt_plus", {}, "mine.yaml: metod is not a setting"),
+        (
+            "metod: cmt_plus",
+            {},
+            "mine.yaml: metod is not a setting.*mean method",
+        ),
         ("lr: [", {}, "mine.yaml: not valid YAML"),
         ("- lr", {}, "mine.yaml: expected settings"),
         ("lr: !ref <nowhere>", {}, '"nowhere" is not valid'),
         ("n_mels: !ref <features>", {}, "refer to each other"),
         ("strong_real: nope", {}, "strong_real takes True or False"),
         ("strong_tsv: a.tsv", {}, "strong_tsv is not a .* cmt-sed train"),
-        ("", {"channel": "1"}, "--channel is not a .* cmt-sed train"),
+        ("", {"classes": "a"}, "--classes is not a .* cmt-sed train"),
         ("", {"preset": "auto"}, "auto is for the command cmt-sed train"),
         ("hop_length: 0", {}, "mine.yaml: hop_length takes a whole number"),
         ("", {"hop_length": "0"}, "--hop_length takes a whole number above 0"),

@@ -8,8 +8,9 @@ import soundfile
 
 from cmt_plugin import Event, InputError, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.files import write_tsv
 from tests import runs
-from tests.corpora import write_audio
+from tests.corpora import STRONG_HEADER, write_audio
 
 
 @pytest.fixture
@@ -155,7 +156,7 @@ def test_a_runs_manifests_serve_another_and_notice_new_audio(
 @pytest.mark.parametrize(
     "name, text, message",
     [
-        ("unlabelled", "{}", "but found strong.json, unlabelled.json"),
+        ("unlabelled", "{}", "but found unlabelled.json"),
         ("weak", "[]", "weak.json: expected entries by name"),
         (
             "weak",
@@ -201,7 +202,7 @@ def test_a_runs_manifests_serve_another_and_notice_new_audio(
         (
             "valid",
             '{"a": {"wav": "b.wav", "events": []}}',
-            "no usable valid.*no audio",
+            "corpus/b.wav: no usable valid.*no audio",
         ),
     ],
 )
@@ -212,3 +213,27 @@ def test_a_mistake_names_the_file_and_the_cause(
     (tmp_path / f"corpus/{name}.json").write_text(text)
     with pytest.raises(InputError, match=message):
         prepare()
+
+
+def test_times_in_milliseconds_are_refused(manifest, prepare, tmp_path):
+    manifest("strong", clips(range(4)))
+    events = [[500, 1500, "no"], [2000, 2500, "no"], [0, 400, "no"]]
+    manifest("valid", {"a": {"wav": "a.wav", "events": events}})
+    with pytest.raises(InputError, match="valid.json: 2 of 3 .* in seconds"):
+        prepare()
+    write_tsv(
+        tmp_path / "corpus/ms.tsv",
+        [STRONG_HEADER, *(["a", *e] for e in events)],
+    )
+    with pytest.raises(InputError, match="ms.tsv: 2 of 3 .* in seconds"):
+        prepare(
+            runs.run,
+            manifest_folder=None,
+            strong_tsv=tmp_path / "corpus/ms.tsv",
+        )
+
+
+def test_classes_that_differ_in_case_get_a_warning(manifest, prepare):
+    manifest("strong", clips(range(4)))
+    manifest("weak", {"a": {"wav": "a.wav", "labels": ["No"]}})
+    assert "differ only in case: No, no." in prepare().warnings[-1]

@@ -9,7 +9,12 @@ from cmt_plugin.data.audio_cache import AudioCache
 from cmt_plugin.data.dcase_tables import read_filenames
 from cmt_plugin.data.manifest import Recording, Repair
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.events import clip_id, clip_to, merge_overlaps
+from cmt_plugin.events import (
+    clip_id,
+    clip_to,
+    merge_overlaps,
+    require_mostly_within,
+)
 from cmt_plugin.field.file_search import list_files
 from cmt_plugin.field.labels.label_set import ClipLabels, LabelSet
 from cmt_plugin.field.labels.name_matching import AudioFolder, Fit
@@ -209,6 +214,12 @@ def find_recordings(
     repairs += listing.repairs
     files = sorted(listing.files.items())
     probes = cache.probe_all([p for _, p in files], group=f"{listing.source}")
+    heard = (
+        (listing.labels[name].selections(), probes[path].duration)
+        for name, path in files
+        if name in listing.labels and not probes[path].problem
+    )
+    require_mostly_within(heard, listing.source.table)
     recordings = []
     for name, path in files:
         probed = probes[path]

@@ -19,7 +19,8 @@ demo: !applyref:cmt_plugin.hparams.choices.none_given
   [!ref <data_folder>, !ref <manifest_folder>]
 demo_size: 1.0
 
-# This file is the preset full. The demo lays small.yaml over it.
+# This file is the preset full. The demo lays small.yaml over it, which changes
+# the features, the network, the batches and the schedule.
 preset: !applyref:cmt_plugin.choose [!ref <demo>, {True: small, False: full}]
 # cmt, cmt_plus, mean_teacher, pi_model, temporal_ensembling or supervised
 method: cmt
@@ -146,7 +147,7 @@ views: !new:cmt_plugin.training.views.ViewMaker
   feature_augment: !ref <feature_augment>
 
 # The teacher, whose weights are a moving average (EMA) of the student's
-ema_decay: 0.999
+ema_decay: 0.999  # Lower in the first steps, where it is a plain mean
 ensemble_decay: 0.6  # For temporal ensembling, which averages outputs instead
 averaged_teacher: !new:cmt_plugin.AveragedTeacher [!ref <ema_decay>]
 
@@ -204,7 +205,7 @@ schedule_epochs: 200
 number_of_epochs: !ref <schedule_epochs>  # To stop sooner, or to go on
 lr: 0.001
 lr_ramp: 0.25
-final_lr: 1.0
+final_lr: 1.0  # The share of lr that is left at the end; 1 for no decay
 consistency_ramp: 0.25
 schedule: !new:cmt_plugin.training.schedule.Schedule
   epochs: !ref <schedule_epochs>
@@ -218,7 +219,7 @@ opt_class: !name:torch.optim.Adam {fused: True}
 max_grad_norm: .inf  # No clipping
 
 # Scoring: PSDS and the F1 scores, after a median filter
-median_frames: 7  # One odd length, or one for each class
+median_frames: 7  # On the scores: one odd length, or one for each class
 tune_postprocessing: True  # For the exported model, on validation data
 psds1: null  # Changes to DCASE's criteria, such as alpha_st=0
 psds2: null
