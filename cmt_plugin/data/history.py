@@ -13,6 +13,7 @@ from cmt_plugin.files import digest_of, write_json
 HISTORY_FILE = "clips.json"
 # A model folder's copy, which holds hashes and no path.
 HEARD_FILE = "heard.json"
+_USES = ("trained", "validated", "tested")
 _HASH = re.compile(r"[0-9a-f]{20,40}")
 _STRETCH = re.compile(r"(.*) from (\d+\.\d+)", re.S)
 
@@ -28,6 +29,8 @@ class ClipHistory:
     ---------
     trained, validated, tested : set of str
         The keys of those clips.
+    spans : dict
+        For a use and a digest, the start and end of each stretch of that file.
     is_whole : bool
         Whether all is known of what a model to start from has heard.
     """
@@ -35,15 +38,13 @@ class ClipHistory:
     trained: set[str] = field(default_factory=set)
     validated: set[str] = field(default_factory=set)
     tested: set[str] = field(default_factory=set)
+    spans: dict[str, set[tuple[float, float]]] = field(default_factory=dict)
     is_whole: bool = True
 
     def save(self, folder: Path) -> None:
         """Writes the history into a run's folder."""
-        content = {
-            name: sorted(keys) if isinstance(keys, set) else keys
-            for name, keys in vars(self).items()
-        }
-        write_json(folder / HISTORY_FILE, content)
+        keys = {use: sorted(getattr(self, use)) for use in _USES}
+        write_json(folder / HISTORY_FILE, self.for_model() | keys)
 
     def for_model(self) -> dict[str, Any]:
         """What a model folder remembers, for ``inherit`` to read."""
@@ -52,58 +53,85 @@ class ClipHistory:
             "validated": sorted(
                 set(map(_hashed, self.validated - self.trained))
             ),
+            "spans": sorted(
+                f"{name} {start} {end}"
+                for name, spans in self.spans.items()
+                for start, end in spans
+            ),
             "is_whole": self.is_whole,
         }
 
     def inherit(self, heard: Mapping[str, Any]) -> None:
         """Adds what ``for_model`` or ``save`` recorded."""
-        self.trained.update(heard["trained"])
-        self.validated.update(heard["validated"])
-        self.tested.update(heard.get("tested", ()))
+        for use in _USES:
+            getattr(self, use).update(heard.get(use, ()))
+        for name, start, end in (
+            s.rsplit(" ", 2) for s in heard.get("spans", ())
+        ):
+            self.spans.setdefault(name, set()).add((float(start), float(end)))
         self.is_whole &= heard["is_whole"]
 
     def add(self, corpus: Corpus) -> None:
         """Records a corpus that the run is about to be trained with."""
-        self.validated |= _keys(corpus.validation)
+        training = [r for s in TRAINING_SPLITS for r in corpus.splits[s]]
         self.tested |= _keys(corpus.splits["test"])
-        for split in TRAINING_SPLITS:
-            self.trained |= _keys(corpus.splits[split])
+        for use, recordings in (
+            ("trained", training),
+            ("validated", corpus.validation),
+        ):
+            getattr(self, use).update(_keys(recordings))
+            for r in (r for r in recordings if r.digest):
+                self.spans.setdefault(f"{use} {r.digest}", set()).add(r.span)
 
     def has_met(self, recording: Recording) -> bool:
-        """Whether the clip was trained, validated or tested on."""
-        uses = self.trained, self.validated, self.tested
-        return any(_aliases(recording) & keys for keys in uses)
+        """Whether this very clip was trained, validated or tested on."""
+        return any(_aliases(recording) & getattr(self, use) for use in _USES)
 
     def has_trained_on(self, recording: Recording) -> bool:
-        """Whether the clip, or a copy of it, was trained on."""
-        return bool(_aliases(recording) & self.trained)
+        """Whether any of the clip, or of a copy of it, was trained on."""
+        return self._has_heard("trained", recording)
 
     def has_held_out(self, recording: Recording) -> bool:
-        """Whether the clip has been a validation clip."""
-        keys = _aliases(recording)
+        """Whether some of the clip was validated on, and none trained on."""
         if (
             _key(recording.original or recording.wav, recording)
             in self.validated
         ):
             return True
-        return bool(keys & self.validated) and not keys & self.trained
+        is_trained = self.has_trained_on(recording)
+        return self._has_heard("validated", recording) and not is_trained
 
-    def cuts(self, recordings: Iterable[Recording]) -> dict[str, list[float]]:
-        """The times at which some of these were cut for validation, by id."""
+    def cuts(self, corpus: Corpus) -> dict[str, list[float]]:
+        """The times at which strong clips were cut for validation, by id."""
+        listed = _keys(r for some in corpus.splits.values() for r in some)
+        listed |= set(map(_hashed, listed))
         starts = defaultdict(set)
-        for key in self.trained | self.validated:
+        for key in (self.trained | self.validated) - listed:
             if stretch := _STRETCH.fullmatch(key):
                 starts[stretch[1]].add(float(stretch[2]))
         cuts = {}
-        for recording in recordings:
+        for recording in corpus.splits["strong"]:
             times = {t for key in _aliases(recording) for t in starts[key]}
             if inside := sorted(t for t in times if t < recording.duration):
                 cuts[recording.id] = inside
         return cuts
 
+    def _has_heard(self, use: str, recording: Recording) -> bool:
+        if _aliases(recording) & getattr(self, use):
+            return True
+        if spans := self.spans.get(f"{use} {recording.digest}"):
+            return recording.overlaps(spans)
+        # With no record of its stretches, all of the file may have been heard.
+        is_known_file = recording.digest in getattr(self, use)
+        return is_known_file and not self.has_met(recording)
+
 
 def _key(identity: str, recording: Recording) -> str:
-    return f"{identity} from {recording.start}" if recording.start else identity
+    return (
+        f"{identity} from {start}"
+        if (start := float(recording.start))
+        else identity
+    )
 
 
 def _keys(recordings: Iterable[Recording]) -> set[str]:

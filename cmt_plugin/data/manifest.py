@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,6 +61,16 @@ class Recording(NamedTuple):
     unknown: list[Event] | None = None
     marked: list[Event] | None = None
     original: str | None = None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The seconds into its file at which it begins and ends."""
+        return self.start, self.start + self.duration
+
+    def overlaps(self, spans: Iterable[tuple[float, float]]) -> bool:
+        """Whether it shares any time with some spans of its file."""
+        start, end = self.span
+        return any(round(min(end, b) - max(start, a), 6) > 0 for a, b in spans)
 
 
 class Repair(NamedTuple):

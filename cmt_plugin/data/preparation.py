@@ -29,7 +29,10 @@ from cmt_plugin.events import (
 
 
 def load_corpus(
-    folder: str | Path, cache: AudioCache, data_root: str | Path | None = None
+    folder: str | Path,
+    cache: AudioCache,
+    data_root: str | Path | None = None,
+    afresh: bool = False,
 ) -> Corpus:
     """Reads manifests, leaves out unusable audio, and fits labels to the rest.
 
@@ -41,6 +44,8 @@ def load_corpus(
         Reads each file that its manifest does not vouch for.
     data_root : str or pathlib.Path, optional
         What their paths are relative to; by default, their folder.
+    afresh : bool
+        Whether to read every original file again, and no earlier copy of it.
 
     Returns
     -------
@@ -50,6 +55,11 @@ def load_corpus(
     corpus = Corpus.load(folder, Path(data_root or folder))
     for split in (split for split in SPLITS if corpus.splits[split]):
         path, first = folder / f"{split}.json", corpus.splits[split][0].wav
+        if afresh:
+            corpus.splits[split] = [
+                r._replace(wav=r.original or r.wav, original=None, digest="")
+                for r in corpus.splits[split]
+            ]
         _keep_usable(corpus, split, cache, path.stat().st_mtime_ns)
         recordings = corpus.splits[split]
         if not recordings:

@@ -31,13 +31,10 @@ class Overlaps:
     def __init__(self, recordings: Iterable[Recording]) -> None:
         self.spans = defaultdict(set)
         for r in recordings:
-            self.spans[r.digest].add((r.start, r.start + r.duration))
+            self.spans[r.digest].add(r.span)
 
     def __contains__(self, r: Recording) -> bool:
-        return any(
-            round(min(end, r.start + r.duration) - max(start, r.start), 6) > 0
-            for start, end in self.spans.get(r.digest, ())
-        )
+        return r.overlaps(self.spans.get(r.digest, ()))
 
 
 def remove_leaks(corpus: Corpus) -> None:
@@ -117,7 +114,7 @@ def hold_out_validation(
     if not 0 <= share < 1:
         raise InputError(f"valid_share must be from 0 to below 1, not {share}.")
     if not corpus.splits["valid"]:
-        _hold_out_stretches(corpus, history.cuts(corpus.splits["strong"]))
+        _hold_out_stretches(corpus, history.cuts(corpus))
     for source, to in ("strong", "valid"), ("weak", "valid_weak"):
         spare = _spare(corpus, source)
         held = {r.digest for r in spare if history.has_held_out(r)}

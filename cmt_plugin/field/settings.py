@@ -13,6 +13,7 @@ from cmt_plugin.packaged import recipe_folder
 _OWN_FILES = Path(__file__).with_name("own_files.yaml")
 OWN_SETTINGS = tuple(layers.read(_OWN_FILES))
 OWN_PATHS = tuple(filter(is_path_setting, OWN_SETTINGS))
+_PRIVATE = (*OWN_PATHS, *LABEL_FLAGS, "manifest_folder")
 
 
 class FieldSettings(Settings):
@@ -66,12 +67,23 @@ class FieldSettings(Settings):
         return super().flag_value(name, words)
 
     def for_recipe(self, manifest_folder: Path) -> str:
-        """A whole file for train.py, to which our own settings are private."""
+        """A whole file for train.py, in which our own settings are private.
+
+        Of those, only the channel stays public, since a run must keep it.
+        """
         document = layers.parse(self.text, self.file)
+        for name in list(document):
+            if name in _PRIVATE or name.endswith("_tsv"):
+                document[f"__{name}"] = document.pop(name)
         document["manifest_folder"] = layers.as_text(str(manifest_folder))
-        for name in OWN_SETTINGS:
-            document[f"__{name}"] = document.pop(name)
         return layers.dump(document)
+
+    def own_layer(self) -> dict[str, Any]:
+        """From a run's hyperparams.yaml, the label files are read again."""
+        own = super().own_layer()
+        for name in (name for name in _PRIVATE if f"__{name}" in own):
+            own[name] = own.pop(f"__{name}")
+        return own
 
 
 def usual_preset(is_demo: bool, *corpus_folders: Any) -> str:

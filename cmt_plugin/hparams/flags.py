@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from speechbrain.utils.run_opts import RunOptions
 
+from cmt_plugin.errors import InputError
+
 
 def split_flags(
     arguments: Sequence[str],
@@ -41,4 +43,6 @@ def split_flags(
         else:
             words = run_flags if word.startswith("--") else words
             words.append(word)
+    if stray := RunOptions.from_command_line_args(run_flags)[2]:
+        raise InputError(f"Unexpected argument: {stray}")
     return run_flags, overrides

@@ -4,8 +4,6 @@ HyperPyYAML's own overrides keep the old class of a ``!new:``.
 """
 
 import io
-import json
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,6 +13,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
 
 from cmt_plugin.errors import InputError
+from cmt_plugin.model import description
 
 _REFERENCE = re.compile(r"<([^>.\[]+)")
 
@@ -115,10 +114,11 @@ def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
         and ".choose" in tag(value)
         and isinstance(value, list)
     ):
-        (selector, table, *_), keys = value, references(value[0])
+        (selector, table, *default), keys = value, references(value[0])
         if tag(selector) == "!ref" and isinstance(table, Mapping) and keys:
             choice = built.get(keys.pop())
-            value = [selector, [v for k, v in table.items() if k == choice]]
+            chosen = [v for k, v in table.items() if k == choice]
+            value = [selector, chosen or default]
     if isinstance(value, Mapping):
         value = list(value.values())
     items = value if isinstance(value, list) else ()
@@ -160,19 +160,10 @@ def needed_for(
 
 def as_text(text: str) -> Any:
     """Users' text as a value: "<a>" is no reference, and "(a)" no tuple."""
-    if text.isprintable() and not re.search(r"<|^\(", text):
+    if text.isprintable() and not re.search(r"<|^\(|  ", text):
         return text
-    quoted = json.dumps(json.dumps(text))
-    return parse(f"text: !apply:json.loads [{quoted}]", text)["text"]
-
-
-def as_paths(value: Any) -> Any:
-    """``as_text`` for a path or a list of them, with "~" expanded."""
-    if isinstance(value, list) and not tag(value):
-        return [as_paths(item) for item in value]
-    if value is None or tag(value):
-        return value
-    return as_text(os.path.expanduser(str(value)))
+    quoted = description.as_yaml({"text": description.as_text(text)})
+    return parse(quoted, text)["text"]
 
 
 def dump(document: Mapping[str, Any]) -> str:

@@ -23,8 +23,8 @@ from cmt_plugin.model.own_code import make_importable
 logger = logging.getLogger(__name__)
 
 _OWN_FILES = (
-    "Settings for your own recordings, such as --strong_tsv, are for the "
-    "command cmt-sed train."
+    "Those for your own recordings, such as --strong_tsv and --channel, are "
+    "for the command cmt-sed train."
 )
 
 
@@ -71,12 +71,12 @@ class Settings(Mapping[str, Any]):
         make_importable(self.file.parent)
         make_importable(Path.cwd())
         self.document = document = layers.read(recipe)
-        own = self._own_layer()
+        own = self.own_layer()
         layers.lay_over(document, self.defaults())
         self.flags = {n: self.flag_value(n, w) for n, w in overrides.items()}
         for layer in own, self.flags:
             for name in filter(is_path_setting, layer):
-                layer[name] = layers.as_paths(layer[name])
+                layer[name] = _as_paths(name, layer[name])
         self.given = {*own, *self.flags}
         self._refuse_strange_keys(own)
         self._ingredients = layers.references(document)
@@ -160,7 +160,7 @@ class Settings(Mapping[str, Any]):
         for warning in self.warnings + self.idle_warnings():
             logger.warning(f"Warning: {warning}")
 
-    def _own_layer(self) -> dict[str, Any]:
+    def own_layer(self) -> dict[str, Any]:
         """The user's file. Of a copy of cmt.yaml, only its changes count."""
         is_recipe = self.file.samefile(self.recipe)
         own: Mapping[str, Any] = {} if is_recipe else layers.read(self.file)
@@ -180,8 +180,10 @@ class Settings(Mapping[str, Any]):
                 strange[name] = f"{self.file}: {name}"
         for name in sorted(strange):
             near = get_close_matches(name, sorted(known), 1, cutoff=0.85)
-            advice = f"Did you mean {near[0]}?" if near else self.other_settings
-            raise InputError(f"{strange[name]} is not a setting. {advice}")
+            hint = f"Did you mean {near[0]}? " if near else ""
+            raise InputError(
+                f"{strange[name]} is not a setting. {hint}{self.other_settings}"
+            )
 
     def _inherit(self, folder: Path, encoder: Any) -> None:
         """Takes the parts of the model to start from."""
@@ -203,6 +205,11 @@ class Settings(Mapping[str, Any]):
                 raise InputError(place + complaint)
             odd = checks.USUAL + checks.NEEDED_BY_THE_CRNN
             yield from checks.complaints(odd, name, self)
+        is_of_desed = self["strong_real"] or self["test_set"] != "dev"
+        if is_of_desed and self.document["data_folder"] is None:
+            raise InputError(
+                "--strong_real and --test_set need a --data_folder."
+            )
         optimizer = self.document["opt_class"]
         if isinstance(optimizer, Mapping) and "lr" in optimizer:
             yield "The schedule replaces the lr in opt_class; set lr instead."
@@ -216,6 +223,10 @@ class Settings(Mapping[str, Any]):
             names = self["corpus"], self.run_name(self["preset"]), self["seed"]
             folder = "results/{}/{}/{}".format(*names)
             document["output_folder"] = layers.as_text(folder)
+        # A reference, too, may lead to a path that begins with "~".
+        for name in filter(is_path_setting, list(document)):
+            if layers.references(document[name]):
+                document[name] = _as_paths(name, self[name])
         self._values.clear()
 
     def run_name(self, preset: str) -> str:
@@ -256,3 +267,12 @@ class Settings(Mapping[str, Any]):
         stream = io.StringIO(layers.dump(document))
         stream.name = str(self.file)  # !include: is relative to it.
         return stream
+
+
+def _as_paths(name: str, value: Any) -> Any:
+    """Keeps a path, or each of several tables, text, and expands its "~"."""
+    if value is None or layers.tag(value):
+        return value
+    if isinstance(value, list) and name.endswith("_tsv"):
+        return [_as_paths("", table) for table in value]
+    return layers.as_text(os.path.expanduser(str(value)))

@@ -115,7 +115,9 @@ def _describe_node(
 
 def as_text(value: Any) -> Part:
     """Describes users' text. HyperPyYAML reads even "'(1, 2)'" as a tuple."""
-    return Part("apply", "json.loads", [json.dumps(value, ensure_ascii=False)])
+    # It also folds long lines, which can make one space of two.
+    text = json.dumps(value, ensure_ascii=False).replace("  ", " \\u0020")
+    return Part("apply", "json.loads", [text])
 
 
 def as_yaml(descriptions: Mapping[str, Any]) -> str:

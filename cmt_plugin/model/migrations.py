@@ -130,8 +130,11 @@ def checkpoint_data(
         if stored and changed_clips(stored, corpus, kind):
             digests[kind] = "other"
     # A finished run's manifests may list labels that it never trained on.
-    labels = _labels_digest(corpus)
-    if recorded_settings(folder).get("the training data", labels) != labels:
+    recorded = recorded_settings(folder).get("the training data")
+    if (
+        recorded not in (None, _labels_digest(corpus))
+        and "training_data" not in meta
+    ):
         digests["training"] = "other"
     return digests
 

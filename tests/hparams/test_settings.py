@@ -86,6 +86,8 @@ def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
         ("strong_tsv: a.tsv", {}, "strong_tsv is not a .* cmt-sed train"),
         ("", {"classes": "a"}, "--classes is not a .* cmt-sed train"),
         ("", {"preset": "auto"}, "auto is for the command cmt-sed train"),
+        ("", {"channel": "1"}, "--channel is not a .* cmt-sed train"),
+        ("", {"strong_real": "True"}, "need a --data_folder"),
         ("hop_length: 0", {}, "mine.yaml: hop_length takes a whole number"),
         ("", {"hop_length": "0"}, "--hop_length takes a whole number above 0"),
         ("", {"channels": "16"}, "--channels takes a list"),

@@ -237,3 +237,58 @@ def test_classes_that_differ_in_case_get_a_warning(manifest, prepare):
     manifest("strong", clips(range(4)))
     manifest("weak", {"a": {"wav": "a.wav", "labels": ["No"]}})
     assert "differ only in case: No, no." in prepare().warnings[-1]
+
+
+def stretch(name, start, duration):
+    events = [[0, 1, "no"]]
+    return {
+        "wav": f"{name}.wav",
+        "start": start,
+        "duration": duration,
+        "events": events,
+    }
+
+
+@pytest.mark.parametrize("is_continued", [True, False])
+def test_no_stretch_of_trained_audio_is_scored(
+    is_continued, manifest, tmp_path
+):
+    flags = runs.BRIEF | {"manifest_folder": tmp_path / "corpus"}
+    manifest("valid", clips([9]))
+    manifest("strong", {"a": stretch("a", 0, 6), "b": stretch("b", 0, 3)})
+    runs.run_recipe(tmp_path / "run", **flags)
+    manifest("strong", {"c": stretch("c", 0, 6)})
+    test = {"in a": ("a", 2, 2), "over b": ("b", 2, 2), "after b": ("b", 3, 3)}
+    manifest("test", {name: stretch(*place) for name, place in test.items()})
+
+    if is_continued:
+        runs.run_recipe(output := tmp_path / "run", "--test_only", **flags)
+    else:
+        start = tmp_path / "run/model"
+        runs.run_recipe(output := tmp_path / "next", **flags, init_from=start)
+
+    assert names(Corpus.load(output / "manifests"), "test") == ["after b"]
+
+
+def test_a_run_on_overlapping_stretches_keeps_its_splits(manifest, tmp_path):
+    places = [(n, start, 3) for n in range(4) for start in (0, 1.5, 3)]
+    manifest("strong", {str(place): stretch(*place) for place in places})
+    flags = runs.BRIEF | {"manifest_folder": tmp_path / "corpus"}
+    runs.run_recipe(tmp_path / "run", **flags)
+    first = Corpus.load(tmp_path / "run/manifests")
+    runs.run_recipe(tmp_path / "run", **flags, number_of_epochs=2)
+    assert Corpus.load(tmp_path / "run/manifests").splits == first.splits
+
+
+def test_cmt_sed_takes_a_channel_of_a_runs_manifests(
+    manifest, prepare, tmp_path
+):
+    for n in range(4):
+        write_audio(tmp_path / f"corpus/{n}.wav", 6, channels=2)
+    manifest("strong", clips(range(4)))
+    prepare()
+    os.rename(tmp_path / "run/manifests", tmp_path / "kept")
+    corpus = prepare(runs.run, manifest_folder=tmp_path / "kept", channel=2)
+    assert {
+        soundfile.info(r.wav).channels for r in corpus.splits["strong"]
+    } == {1}

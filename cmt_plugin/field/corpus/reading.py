@@ -46,7 +46,9 @@ def read_corpus(
     if manifests := settings["manifest_folder"]:
         for name in (n for n in (*OWN_PATHS, *LABEL_FLAGS) if settings[n]):
             raise InputError(f"--{name} is not for a --manifest_folder.")
-        corpus = load_corpus(manifests, cache, settings["data_folder"])
+        corpus = load_corpus(
+            manifests, cache, settings["data_folder"], afresh=True
+        )
     else:
         flags = LabelOptions.from_flags(*(settings[n] for n in LABEL_FLAGS))
         sources = _sources(settings, cache.folder, history)
@@ -94,8 +96,6 @@ def _sources(
     )
     if settings["demo"]:
         root = desed.demo_corpus(cache_folder, settings["demo_size"])
-    elif not root and choices != (False, "dev"):
-        raise InputError("--strong_real and --test_set need a --data_folder.")
     rate = None if settings["channel"] else settings["sample_rate"]
     others = [split for split in desed.SPLITS if split not in own]
     parts = (

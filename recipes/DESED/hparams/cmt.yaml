@@ -189,7 +189,8 @@ chosen_method: !new:cmt_plugin.Method
       cmt_plus: !new:cmt_plugin.ConfidentConsistencyLoss [!ref <labeler>]
       supervised: null
     - !new:cmt_plugin.MSEConsistencyLoss
-  weight: !ref <consistency_weight>
+  weight: !applyref:cmt_plugin.choose
+    [!ref <method>, {supervised: 0.0}, !ref <consistency_weight>]
 
 # Batches, and the supervised losses
 batch_sizes: [12, 12, 24]  # Strong, weak and unlabelled clips, per process
