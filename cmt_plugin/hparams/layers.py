@@ -168,8 +168,10 @@ def as_text(text: str) -> Any:
 
 def dump(document: Mapping[str, Any]) -> str:
     """The document's text."""
-    stream = io.StringIO()
-    YAML().dump(document, stream)
+    stream, writer = io.StringIO(), YAML()
+    writer.indent(sequence=4, offset=2)  # As SpeechBrain's checks expect
+    writer.width = 2**20
+    writer.dump(document, stream)
     return stream.getvalue()
 
 

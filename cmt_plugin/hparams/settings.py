@@ -215,7 +215,7 @@ class Settings(Mapping[str, Any]):
             yield "The schedule replaces the lr in opt_class; set lr instead."
 
     def _complete_names(self) -> None:
-        """Names the corpus and the output folder, if they were left open."""
+        """Names the corpus and the folders, if they were left open."""
         document = self.document
         if document["corpus"] is None:
             document["corpus"] = layers.as_text(self._corpus_name())
@@ -223,6 +223,9 @@ class Settings(Mapping[str, Any]):
             names = self["corpus"], self.run_name(self["preset"]), self["seed"]
             folder = "results/{}/{}/{}".format(*names)
             document["output_folder"] = layers.as_text(folder)
+        if document["cache_folder"] is None:
+            cache = os.path.expanduser(Path(self["output_folder"], "cache"))
+            document["cache_folder"] = layers.as_text(cache)
         # A reference, too, may lead to a path that begins with "~".
         for name in filter(is_path_setting, list(document)):
             if layers.references(document[name]):

@@ -70,7 +70,7 @@ class RunFolder:
     ) -> None:
         self.hparams, self.run_opts = hparams, run_opts
         self.folder = folder = Path(hparams["output_folder"])
-        self.cache_folder = Path(hparams["cache_folder"] or folder / "cache")
+        self.cache_folder = Path(hparams["cache_folder"])
         self.prepared_folder = folder / "cache/manifests"
         self.is_resumed = has_checkpoint(folder)
         self._has_results = (folder / "results.json").exists()

@@ -85,12 +85,12 @@ def prepare_desed(
     corpus.save(save_folder)
 
 
-def demo_corpus(cache_folder: Path, size: float) -> Path:
+def demo_corpus(cache_folder: str | Path, size: float) -> Path:
     """Synthesises a corpus in DESED's layout, unless it is there already.
 
     Arguments
     ---------
-    cache_folder : pathlib.Path
+    cache_folder : str or pathlib.Path
         Where to keep it.
     size : float
         Scales its number of clips.
@@ -100,7 +100,7 @@ def demo_corpus(cache_folder: Path, size: float) -> Path:
     folder : pathlib.Path
     """
     say("No data was given: running the demo.")
-    if not (folder := cache_folder / f"demo-{size:g}").exists():
+    if not (folder := Path(cache_folder, f"demo-{size:g}")).exists():
         make_demo_corpus(folder, size)
     return folder
 

@@ -93,8 +93,9 @@ class SEDBrain(MeanTeacherBrain):
             self.grad_accumulation_factor
         )
         self.ramp_steps = self.schedule.ramp_epochs * self.steps_per_epoch
+        loggers = [hparams["train_logger"], *hparams.values()]
         self.train_logger = RunLogger(
-            run.folder, hparams.values(), hparams["tensorboard"]
+            run.folder, loggers, hparams["tensorboard"]
         )
         self.monitor = PseudoLabelMonitor.watching(
             method, model.classes, streams.summary, run.folder
@@ -241,7 +242,8 @@ def prepare(run: Run) -> Corpus:
     if manifests is None:
         manifests = run.prepared_folder
         prepare_desed(
-            data_folder or demo_corpus(run.cache_folder, hparams["demo_size"]),
+            data_folder
+            or demo_corpus(hparams["cache_folder"], hparams["demo_size"]),
             manifests,
             hparams["strong_real"],
             hparams["test_set"],
@@ -331,6 +333,7 @@ def report(
         brain.monitor.plot()
     about = {
         "corpus": hparams["corpus"],
+        "preset": hparams["preset"],
         "method": hparams["method"],
         "epoch": brain.best_epoch,
     }
@@ -355,7 +358,9 @@ def main(arguments: list[str]) -> None:
     run = Run(hparams, settings.text, run_opts)
     corpus = on_main_process(prepare, run)
     if not run.is_only_looked_at:
-        sb.create_experiment_directory(run.folder, log_config=LOG_CONFIG)
+        sb.create_experiment_directory(
+            hparams["output_folder"], log_config=LOG_CONFIG
+        )
     on_main_process(settings.log_warnings)
     if hparams["prepare_only"]:
         return

@@ -190,11 +190,17 @@ def test_a_mistake_ends_in_one_message(program, tmp_path):
     assert done.stderr == "error: --data_folder 007: no such folder.\n"
 
 
-def test_upstreams_debug_flags_run_the_demo_without_the_field_tool(tmp_path):
+@pytest.mark.parametrize("number", [0, 1])
+def test_upstreams_rows_run_the_demo_without_the_field_tool(number, tmp_path):
     with open(Path(__file__).with_name("DESED.csv")) as file:
-        [row] = csv.DictReader(file)
+        row = list(csv.DictReader(file))[number]
     flags = shlex.split(row["test_debug_flags"])
-    script = ["-X", "importtime", runs.SCRIPT, "hparams/cmt.yaml"]
+    script = [
+        "-X",
+        "importtime",
+        runs.SCRIPT,
+        f"hparams/{Path(row['Hparam_file']).name}",
+    ]
     done = subprocess.run(
         [sys.executable, *script, *flags],
         cwd=tmp_path,
