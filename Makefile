@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev,encoders,onnx,tensorboard]'
+	$(BIN)/pip install --editable '.[birdnet,dev,encoders,onnx,tensorboard]'
 	touch $@
 
 demo: install

@@ -1,5 +1,9 @@
 from .encoders.ast import ASTEncoder as ASTEncoder
 from .encoders.beats import BEATsEncoder as BEATsEncoder
+from .encoders.model_files import (
+    BirdNETEncoder as BirdNETEncoder,
+    OnnxEncoder as OnnxEncoder,
+)
 from .encoders.whisper import WhisperEncoder as WhisperEncoder
 from .errors import InputError as InputError
 from .evaluation.postprocessing import ClassFilter as ClassFilter

@@ -13,6 +13,7 @@ MAX_SECONDS = MAX_HOURS * 3600.0
 MAX_CLASSES = 2_000
 # Seconds since 1970 have been above this since 2001.
 _UNIX_TIME = 1e9
+_ROUNDING_SECONDS = 2e-6
 
 # A name that fits one of these and also a video, say, means the former.
 PREFERRED_SUFFIXES = frozenset(
@@ -59,13 +60,18 @@ class Event(NamedTuple):
         return self.offset - self.onset
 
 
-def merge_overlaps(events: Iterable[Event]) -> list[Event]:
-    """Joins events of one class that overlap or touch, and sorts by onset.
+def merge_overlaps(
+    events: Iterable[Event], touching: bool = True
+) -> list[Event]:
+    """Joins events of one class that overlap, or touch, and sorts by onset.
 
     Example
     -------
-    >>> merge_overlaps([Event(1, 3, "dog"), Event(0, 2, "dog")])
-    [Event(onset=0, offset=3, label='dog', confidence=1.0)]
+    >>> barks = [Event(1, 3, "dog"), Event(0, 2, "dog"), Event(3, 4, "dog")]
+    >>> [event[:2] for event in merge_overlaps(barks)]
+    [(0, 4)]
+    >>> [event[:2] for event in merge_overlaps(barks, touching=False)]
+    [(0, 3), (3, 4)]
     """
     merged: list[Event] = []
     latest: dict[str, int] = {}
@@ -75,8 +81,13 @@ def merge_overlaps(events: Iterable[Event]) -> list[Event]:
         if place is None or onset > merged[place].offset:
             latest[label] = len(merged)
             merged.append(event)
-        elif offset > merged[place].offset:
-            merged[place] = merged[place]._replace(offset=offset)
+        elif offset > (end := merged[place].offset):
+            # A start plus a length may pass the next start by a rounding error.
+            if touching or end - onset > _ROUNDING_SECONDS:
+                merged[place] = merged[place]._replace(offset=offset)
+            else:
+                latest[label] = len(merged)
+                merged.append(event._replace(onset=end))
     return merged if len(merged) == len(ordered) else sorted(merged)
 
 
@@ -137,7 +148,7 @@ def repair_events(
 ) -> tuple[list[Event], list[str]]:
     """Fits events to their audio and to the scorer; says what that took."""
     inside = clip_to(events, duration)
-    merged = merge_overlaps(inside)
+    merged = merge_overlaps(inside, touching=False)
     changes = []
     if inside != events:
         lasting = [event for event in events if event.onset < event.offset]

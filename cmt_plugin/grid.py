@@ -1,6 +1,7 @@
 """How samples, frames and windows line up, in training and in detection."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,6 +116,46 @@ class FrameGrid:
         onset, offset = (round(t / self.frame_seconds, 6) for t in times)
         first = min(math.floor(onset), n_frames - 1)
         return first, min(max(math.ceil(offset), first + 1), n_frames)
+
+    def frames_apart(
+        self, events: Iterable[Event], n_frames: int
+    ) -> list[tuple[int, int]]:
+        """The nearest frames of one class's events, with a pause between two.
+
+        Arguments
+        ---------
+        events : iterable of Event
+            In order of time. Each keeps at least one frame.
+        n_frames : int
+            The frames in their recording.
+
+        Returns
+        -------
+        spans : list of tuple
+            Each event's first frame, and the frame after its last.
+
+        Example
+        -------
+        >>> events = [Event(0.9, 3.6, "dog"), Event(3.6, 7.2, "dog")]
+        >>> FrameGrid(10, 10, 1, 10.0).frames_apart(events, 10)
+        [(1, 3), (4, 7)]
+        """
+        spans: list[tuple[int, int]] = []
+        last_offset = 0.0
+        for event in events:
+            onset, offset = (t / self.frame_seconds for t in event[:2])
+            first, stop = round(onset), min(round(offset), n_frames)
+            if first >= stop:
+                first = min(int((onset + offset) / 2), n_frames - 1)
+                stop = first + 1
+            if spans and first <= spans[-1][1]:
+                pause = int((last_offset + onset) / 2)
+                pause = max(min(pause, stop - 2), spans[-1][0] + 1)
+                if pause + 1 < stop:
+                    spans[-1], first = (spans[-1][0], pause), pause + 1
+            spans.append((first, stop))
+            last_offset = offset
+        return spans
 
     def seconds_at(self, edges: np.ndarray) -> np.ndarray:
         """The times of frame edges, which are counted from 0."""

@@ -8,6 +8,7 @@ from cmt_plugin.data.manifest import (
     Corpus,
     Recording,
 )
+from cmt_plugin.events import merge_overlaps
 from cmt_plugin.files import digest_of
 
 _SPLITS = {"training": TRAINING_SPLITS, "validation": VALIDATION_SPLITS}
@@ -49,4 +50,6 @@ def _labels(recording: Recording) -> dict:
     """Fields that are not in use are left out, so new ones change no hash."""
     bare = recording._replace(wav="", digest="", original=None, excerpts=None)
     fields = bare._asdict()
+    # Stored hashes are of labels in which events that touch were joined.
+    fields["events"] = merge_overlaps(recording.events or ())
     return {name: value for name, value in fields.items() if value}

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -15,7 +16,6 @@ from cmt_plugin.data.excerpts import Excerpts, place_in_copy
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.data.plain_audio import read_span
 from cmt_plugin.errors import InputError
-from cmt_plugin.events import Event
 from cmt_plugin.grid import FrameGrid
 
 # The target where a class is neither present nor absent. Mixing spreads it.
@@ -68,7 +68,7 @@ class Window(NamedTuple):
 
 
 def training_windows(
-    recordings: Iterable[Recording], grid: FrameGrid
+    recordings: Iterable[Recording], grid: FrameGrid, apart: bool = False
 ) -> list[Window]:
     """Cuts windows that tile each recording, or that lie over its marks.
 
@@ -80,6 +80,9 @@ def training_windows(
         What to cut.
     grid : FrameGrid
         The window's length and its frames.
+    apart : bool
+        Whether events stay apart in the targets. Otherwise they are rounded
+        outwards, as in DCASE's baseline, which closes short pauses.
 
     Returns
     -------
@@ -88,7 +91,8 @@ def training_windows(
     windows = []
     for recording in recordings:
         if recording.marked:
-            windows += _cut(recording, marked_starts(recording, grid), grid)
+            starts = marked_starts(recording, grid)
+            windows += _cut(recording, starts, grid, apart)
             continue
         n_samples = grid.count_samples(recording.duration)
         starts = grid.window_starts(n_samples, grid.window_frames)
@@ -96,7 +100,7 @@ def training_windows(
             covered = starts[-2] * grid.frame_seconds + grid.window_seconds
             if recording.duration <= covered + grid.negligible_seconds:
                 starts.pop()
-        windows += _cut(recording, starts, grid)
+        windows += _cut(recording, starts, grid, apart)
     return windows
 
 
@@ -166,27 +170,38 @@ def scoring_windows(
 
 
 def _cut(
-    recording: Recording, starts: list[int], grid: FrameGrid
+    recording: Recording,
+    starts: list[int],
+    grid: FrameGrid,
+    apart: bool = False,
 ) -> list[Window]:
     windows = [Window(recording, start, []) for start in starts]
-    n_samples = grid.count_samples(recording.duration)
-    for event in _in_drawing_order(recording):
-        first, stop = grid.frames_of(event, grid.count_frames(n_samples))
+    for first, stop, label, target in _spans(recording, grid, apart):
         earliest = bisect_right(starts, first - grid.window_frames)
         for _, start, spans in windows[earliest : bisect_left(starts, stop)]:
-            spans.append((max(first - start, 0), stop - start, *event[2:]))
+            spans.append((max(first - start, 0), stop - start, label, target))
     return windows
 
 
-def _in_drawing_order(recording: Recording) -> Iterator[Event]:
-    """Stretches with their targets as confidences; a later one prevails."""
+def _spans(
+    recording: Recording, grid: FrameGrid, apart: bool
+) -> Iterator[tuple[int, int, str, float]]:
+    """Frames with their class and target; a later span prevails."""
+    n_frames = grid.count_frames(grid.count_samples(recording.duration))
     for event in recording.unknown or ():
-        yield event._replace(confidence=UNKNOWN)
-    yield from sorted(recording.soft or (), key=lambda event: event.confidence)
-    soft_classes = {event.label for event in recording.soft or ()}
+        yield *grid.frames_of(event, n_frames), event.label, UNKNOWN
+    for row in sorted(recording.soft or (), key=lambda row: row.confidence):
+        yield *grid.frames_of(row, n_frames), row.label, row.confidence
+    by_class = defaultdict(list)
     for event in recording.events or ():
-        if event.label not in soft_classes:
-            yield event._replace(confidence=1.0)
+        by_class[event.label].append(event)
+    for label in by_class.keys() - {row.label for row in recording.soft or ()}:
+        spans = (
+            grid.frames_apart(by_class[label], n_frames)
+            if apart
+            else [grid.frames_of(e, n_frames) for e in by_class[label]]
+        )
+        yield from ((*span, label, 1.0) for span in spans)
 
 
 def read_window(window: Window, grid: FrameGrid) -> Tensor:

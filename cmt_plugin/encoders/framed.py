@@ -71,8 +71,8 @@ class FramedEncoder(nn.Module):
         with blamed_on("The encoder", _CONTRACT), torch.no_grad():
             _, _, self.n_layers, self.width = self._steps(silence).shape
         has_code = getattr(encoder, "has_position_code", False)
-        shape = grid.window_frames, self.n_layers * self.width
-        self.register_buffer(POSITION_CODE, torch.zeros(shape * has_code))
+        self.shape = grid.window_frames, self.n_layers * self.width
+        self.register_buffer(POSITION_CODE, torch.zeros(self.shape * has_code))
 
     @torch.no_grad()
     def measure_position_code(self) -> None:
@@ -100,8 +100,7 @@ class FramedEncoder(nn.Module):
         # One at a time, not even rounding depends on the rest of the batch.
         clips = wavs.split(1) if is_eager_on_cpu(wavs) else [wavs]
         frames = torch.cat([self._frames(clip) for clip in clips])
-        frames = frames - self.position_code
-        return frames.clamp(-_LARGEST_HALF, _LARGEST_HALF).half().float()
+        return as_cached(frames - self.position_code)
 
     def _frames(self, wavs: Tensor) -> Tensor:
         grid = self.grid
@@ -137,6 +136,11 @@ class FramedEncoder(nn.Module):
         if steps.dim() not in (3, 4) or steps.shape[0] != wavs.shape[0]:
             raise InputError(f"it returned {list(steps.shape)} for one clip.")
         return steps if steps.dim() == 4 else steps[:, :, None]
+
+
+def as_cached(outputs: Tensor) -> Tensor:
+    """Rounds to half precision, so that a cache changes no result."""
+    return outputs.clamp(-_LARGEST_HALF, _LARGEST_HALF).half().float()
 
 
 def _steady_noises(grid: FrameGrid) -> Tensor:

@@ -1,9 +1,10 @@
 """The lower layers of Whisper's encoder, on audio of its own length."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
-import torchaudio
 from torch import Tensor, nn
 
 from cmt_plugin.encoders.transformer import (
@@ -12,13 +13,15 @@ from cmt_plugin.encoders.transformer import (
     load_pretrained,
     transformer_layers,
 )
+from cmt_plugin.encoders.whisper_spectrogram import WhisperSpectrogram
 
-_N_FFT, _HOP = 400, 160
+_MOST_STEPS = 1500
 
 
 class WhisperEncoder(nn.Module):
-    """Maps [B, samples] at 16 kHz to each layer's output, every 20 ms.
+    """Maps [B, samples] to each layer's output, for each pair of columns.
 
+    By default it hears as it was trained: 16 kHz audio, in steps of 20 ms.
     ``pretrained`` loads one. The arguments describe an untrained one.
 
     Arguments
@@ -27,6 +30,8 @@ class WhisperEncoder(nn.Module):
         The number of layers, and each one's sizes.
     n_mels : int
         Bands in the features.
+    spectrogram : mapping, optional
+        The arguments of a ``WhisperSpectrogram``, for another band or scale.
 
     Example
     -------
@@ -35,13 +40,7 @@ class WhisperEncoder(nn.Module):
     """
 
     sample_rate = 16_000
-    longest_seconds = 30.0
-    step_seconds = 0.02
-    # The first step is centred on the first sample.
-    start_seconds = -0.01
     has_position_code = True
-    window: Tensor
-    bands: Tensor
     positions: Tensor
 
     def __init__(
@@ -51,6 +50,7 @@ class WhisperEncoder(nn.Module):
         n_heads: int,
         hidden: int,
         n_mels: int = 80,
+        spectrogram: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.architecture = {
@@ -59,7 +59,16 @@ class WhisperEncoder(nn.Module):
             "n_heads": n_heads,
             "hidden": hidden,
             "n_mels": n_mels,
+            "spectrogram": spectrogram,
         }
+        self.log_mels = WhisperSpectrogram(n_mels, **spectrogram or {})
+        self.sample_rate = self.log_mels.sample_rate
+        self.step_seconds = 2 * self.log_mels.hop_length / self.sample_rate
+        self.longest_seconds = _MOST_STEPS * self.step_seconds
+        # Whisper's first step is centred on the first sample. Other steps are
+        # moved onto frames, since averaging two would blur short pauses.
+        self.n_skipped = self.log_mels.hop_length if spectrogram else 0
+        self.start_seconds = 0.0 if spectrogram else -self.step_seconds / 2
         self.stem = nn.Sequential(
             nn.Conv1d(n_mels, width, 3, padding=1),
             nn.GELU(),
@@ -67,17 +76,14 @@ class WhisperEncoder(nn.Module):
             nn.GELU(),
         )
         self.layers = transformer_layers(n_layers, width, n_heads, hidden)
-        bands = torchaudio.functional.melscale_fbanks(
-            _N_FFT // 2 + 1, 0, 8000, n_mels, 16_000, "slaney", "slaney"
-        )
-        self.register_buffer("positions", torch.zeros(1500, width))
-        self.register_buffer("bands", bands, persistent=False)
-        window = torch.hann_window(_N_FFT)
-        self.register_buffer("window", window, persistent=False)
+        self.register_buffer("positions", torch.zeros(_MOST_STEPS, width))
 
     @classmethod
     def pretrained(
-        cls, source: str | Path | None = None, n_layers: int | None = None
+        cls,
+        source: str | Path | None = None,
+        n_layers: int | None = None,
+        spectrogram: Mapping[str, Any] | None = None,
     ) -> "WhisperEncoder":
         """Loads weights through ``transformers``.
 
@@ -87,6 +93,8 @@ class WhisperEncoder(nn.Module):
             A name on the hub, or a folder; by default openai/whisper-tiny.
         n_layers : int, optional
             How many layers to keep; by default the lower half.
+        spectrogram : mapping, optional
+            As for the class.
 
         Returns
         -------
@@ -101,6 +109,7 @@ class WhisperEncoder(nn.Module):
             config.encoder_attention_heads,
             config.encoder_ffn_dim,
             config.num_mel_bins,
+            spectrogram,
         )
         ours.stem[0].load_state_dict(theirs.conv1.state_dict())
         ours.stem[2].load_state_dict(theirs.conv2.state_dict())
@@ -120,21 +129,10 @@ class WhisperEncoder(nn.Module):
 
     def forward(self, wavs: Tensor) -> Tensor:
         """Gives [B, steps, layers, width]."""
-        x = self.stem(self.log_mels(wavs)).mT
+        x = self.stem(self.log_mels(wavs[:, self.n_skipped :])).mT
         x = x + self.positions[: x.shape[1]]
         outputs = []
         for layer in self.layers:
             x = layer(x)
             outputs.append(x)
         return torch.stack(outputs, 2)
-
-    def log_mels(self, wavs: Tensor) -> Tensor:
-        """Whisper's features, [B, bands, columns], floored for each clip."""
-        wavs = nn.functional.pad(wavs, (0, max(_N_FFT - wavs.shape[1], 0)))
-        with torch.autocast(wavs.device.type, enabled=False):
-            spectrum = torch.stft(
-                wavs, _N_FFT, _HOP, window=self.window, return_complex=True
-            )[..., :-1]
-            power = spectrum.real.square() + spectrum.imag.square()
-            logs = (self.bands.T @ power).clamp(min=1e-10).log10()
-        return (logs.maximum(logs.amax((1, 2), keepdim=True) - 8) + 4) / 4

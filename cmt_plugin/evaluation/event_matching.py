@@ -15,6 +15,8 @@ from cmt_plugin.evaluation.settings import Collars, Criteria
 from cmt_plugin.scores import THRESHOLD, true_runs
 
 _DECIMALS = 6
+# Under a half, so that no detection fits two events, and no event two of them.
+_COLLAR_SHARE = 1 / 3
 
 
 class Detections(NamedTuple):
@@ -90,15 +92,35 @@ def by_overlap(
     costs = np.full(len(false_alarms.first), cost)
     if criteria.alpha_ct:
         costs += _cross_trigger_costs(false_alarms, timeline, label, criteria)
-    false_at, false = false_alarms.lifetimes(costs)
-    found_at, found = _found_events(
+    found = _found_events(
         detections.where(relevant[:, 0]), timeline, label, criteria.gtc
     )
-    # The library cannot take an empty list, so one entry changes nothing.
-    scores = np.r_[found_at, false_at, 0]
-    changes = scores, np.r_[found, 0 * false, 0], np.r_[0 * found, false, 0]
-    reached = np.isfinite(scores)
-    return Counts(len(timeline.events[label]), *(c[reached] for c in changes))
+    n_true = len(timeline.events[label])
+    return _counts(n_true, *found, *false_alarms.lifetimes(costs))
+
+
+def one_to_one(timeline: Timeline, curve: np.ndarray, label: str) -> Counts:
+    """Pairs events with detections, so that merges and splits cost.
+
+    Both ends of a detection must be within a third of the event's length.
+
+    Arguments
+    ---------
+    timeline, curve, label
+        As for ``by_overlap``.
+
+    Returns
+    -------
+    counts : Counts
+    """
+    detections, events = Detections.of(curve), timeline.separate_events[label]
+    times = timeline.edges[np.c_[detections.first, detections.stop]]
+    # A detection that fits an event has its middle in it.
+    nearest = events[events[:, 0].searchsorted(times.mean(1)).clip(min=1) - 1]
+    excess = np.abs(times - nearest) - _COLLAR_SHARE * np.diff(nearest)
+    fits = (excess.round(_DECIMALS) <= 0).all(1)
+    found, false = (detections.lifetimes(1 * some) for some in (fits, ~fits))
+    return _counts(len(events), *found, *false)
 
 
 def by_collar(
@@ -136,6 +158,20 @@ def by_collar(
     found = (sparse.csgraph.maximum_bipartite_matching(pairs) >= 0).sum()
     false = len(detected) - found
     return Counts(len(events), np.ones(1), np.r_[found], np.r_[false])
+
+
+def _counts(
+    n_true: int,
+    found_at: np.ndarray,
+    found: np.ndarray,
+    false_at: np.ndarray,
+    false: np.ndarray,
+) -> Counts:
+    # The library cannot take an empty list, so one entry changes nothing.
+    scores = np.r_[found_at, false_at, 0]
+    changes = scores, np.r_[found, 0 * false, 0], np.r_[0 * found, false, 0]
+    reached = np.isfinite(scores)
+    return Counts(n_true, *(c[reached] for c in changes))
 
 
 def _next_lower(curve: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cmt_plugin.events import Event
+from cmt_plugin.events import Event, merge_overlaps
 
 _GAP_SECONDS = 1.0
 # The sound in an unknown stretch is forgiven the error that any event is: a
@@ -39,7 +39,10 @@ class Timeline:
         The edges of every frame and gap. Frames are divided where a class
         becomes known or unknown.
     events : dict
-        For each class in the reference, sorted rows of (onset, offset).
+        For each class in the reference, sorted rows of (onset, offset). Events
+        that touch are one, as DCASE's metrics need.
+    separate_events : dict
+        The same, in which they stay apart.
     """
 
     def __init__(
@@ -52,11 +55,13 @@ class Timeline:
     ) -> None:
         self.duration = duration
         edges, events = [np.zeros(1)], defaultdict(list)
-        stretches = defaultdict(list)
+        separate, stretches = defaultdict(list), defaultdict(list)
         start, clips = _GAP_SECONDS, []
         for clip, times in timestamps.items():
             edges.append(start + times)
             for onset, offset, label, _ in reference[clip]:
+                separate[label].append((start + onset, start + offset))
+            for onset, offset, label, _ in merge_overlaps(reference[clip]):
                 events[label].append((start + onset, start + offset))
             end = max([times[-1], *(event.offset for event in reference[clip])])
             length = lengths[clip] if lengths else end
@@ -70,6 +75,9 @@ class Timeline:
         self._clips = np.reshape(clips, (-1, 3))
         self.edges = np.concatenate([*edges, [start]])
         self.events = {c: np.array(sorted(events[c])) for c in sorted(events)}
+        self.separate_events = {
+            c: np.array(sorted(separate[c])) for c in self.events
+        }
         self._unknown = {c: np.array(spans) for c, spans in stretches.items()}
         self._frames: np.ndarray | slice = slice(None)
         if self._unknown:

@@ -15,11 +15,13 @@ from cmt_plugin.events import Event
 from cmt_plugin.scores import THRESHOLD, Scores, true_runs
 
 EVENT_METRICS = ("psds1", "psds2", "collar_f1", "intersection_f1")
+COUNTING_METRICS = ("event_f1", "events", "found")
 PER_EMPTY_HOUR = "false_alarms_per_empty_hour"
 RECORDING_AP = "recording_average_precision"
 ALL_METRICS = (
     *EVENT_METRICS,
-    "events",
+    *COUNTING_METRICS,
+    "event_average_precision",
     "precision",
     "recall",
     "average_precision",

@@ -28,6 +28,10 @@ class ClassFilter:
         How many times lower than a peak a dip must be to part two boxes.
     threshold : float
         The score that is moved to 0.5, keeping the order of all scores.
+    min_frames : int
+        An odd length. A shorter detection is dropped, at any threshold.
+    exclusive : bool
+        Whether the class scores 0 wherever another's output is higher.
 
     Example
     -------
@@ -41,18 +45,21 @@ class ClassFilter:
     box_frames: int = 0
     box_margin: float = 2.0
     threshold: float = THRESHOLD
+    min_frames: int = 1
+    exclusive: bool = False
 
     def __post_init__(self) -> None:
-        length = self.median_frames
-        if not (isinstance(length, int) and length > 0 and length % 2):
-            raise InputError(
-                f"A median filter's length must be odd and positive: {length}."
-            )
+        for length in self.median_frames, self.min_frames:
+            if not (isinstance(length, int) and length > 0 and length % 2):
+                raise InputError(
+                    f"A filter's length must be odd and positive: {length}."
+                )
 
     @property
     def reach(self) -> int:
         """How many frames it looks at on each side of a frame."""
-        return max(self.median_frames // 2, self.box_frames)
+        smoothing = self.median_frames // 2 + self.min_frames - 1
+        return max(smoothing, self.box_frames)
 
     def __call__(self, frame: np.ndarray, clip: np.ndarray) -> np.ndarray:
         """Processes the class's column of ``RawScores.frame``."""
@@ -63,13 +70,14 @@ class ClassFilter:
         return self.rescale(scores)
 
     def smooth(self, frame: np.ndarray, clip: np.ndarray) -> np.ndarray:
-        """Applies the clip mask and the median filter."""
+        """Applies the clip mask, the median filter and the least length."""
         scores = np.minimum(frame, clip) if self.clip_mask else frame
-        if self.median_frames == 1:
-            return scores
-        reach = self.median_frames // 2
-        padded = np.pad(scores, reach, mode="symmetric")
-        return ndimage.median_filter(padded, self.median_frames)[reach:-reach]
+        if reach := self.median_frames // 2:
+            padded = np.pad(scores, reach, mode="symmetric")
+            scores = ndimage.median_filter(padded, 2 * reach + 1)[reach:-reach]
+        if self.min_frames > 1:
+            scores = ndimage.grey_opening(scores, self.min_frames)
+        return scores
 
     def rescale(self, scores: np.ndarray) -> np.ndarray:
         """Moves the class's threshold to 0.5."""
@@ -77,14 +85,25 @@ class ClassFilter:
         return moved.astype(np.float32)
 
 
+def competing(frame: np.ndarray, filters: Sequence[ClassFilter]) -> np.ndarray:
+    """Zeroes each exclusive class's outputs, [T, K], where it is not ahead."""
+    if not any(exclusive := [each.exclusive for each in filters]):
+        return frame
+    is_behind = frame.argmax(1)[:, None] != np.arange(len(filters))
+    return frame * ~(is_behind & exclusive)
+
+
 def postprocess(raw: RawScores, filters: Sequence[ClassFilter]) -> Scores:
     """Applies each class's filter."""
-    columns = [f(*both) for f, *both in zip(filters, raw.frame.T, raw.clip.T)]
+    outputs = competing(raw.frame, filters).T, raw.clip.T
+    columns = [f(*both) for f, *both in zip(filters, *outputs)]
     return Scores(raw.timestamps, np.stack(columns, axis=1)).without_empty_end()
 
 
 def median_filters(
-    median_frames: int | Sequence[int], classes: Sequence[str]
+    median_frames: int | Sequence[int],
+    classes: Sequence[str],
+    exclusive: bool = False,
 ) -> list[ClassFilter]:
     """Plain median filters, from one length or from one for each class."""
     if not isinstance(median_frames, Sequence):
@@ -94,4 +113,4 @@ def median_filters(
             f"{len(median_frames)} median filter lengths for {len(classes)} "
             "classes. Give one, or one for each class in sorted order."
         )
-    return [ClassFilter(length) for length in median_frames]
+    return [ClassFilter(n, exclusive=exclusive) for n in median_frames]

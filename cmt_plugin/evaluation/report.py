@@ -8,15 +8,17 @@ from cmt_plugin.text import format_table
 
 Rows = Collection[tuple[str, Mapping[str, Any]]]
 
+_COUNTING = {"event_f1": "event F1", "events": "events", "found": "found"}
 HEADLINES = {
     "psds1": "PSDS1",
     "psds2": "PSDS2",
     "collar_f1": "collar F1",
     "intersection_f1": "intersection F1",
     "clip_f1": "clip F1",
+    **_COUNTING,
 }
 _DETAILS = {
-    "events": "events",
+    **_COUNTING,
     "precision": "precision",
     "recall": "recall",
     "average_precision": "AP",
@@ -26,11 +28,11 @@ _DETAILS = {
     "mpauc": "mpAUC",
     "recording_average_precision": "recording AP",
 }
-TITLES = HEADLINES | _DETAILS
+TITLES = HEADLINES | _DETAILS | {"event_average_precision": "event AP"}
 
 
 def metrics_table(title: str, rows: Rows) -> str:
-    """A row for each system or class, and a column for each DCASE metric.
+    """A row for each system or class, and a column for each headline.
 
     Example
     -------
@@ -74,7 +76,8 @@ def paragraphs(*texts: str) -> str:
 
 def decimals(name: str) -> int:
     """How many of a metric's decimals are worth showing."""
-    return 0 if name == "events" else 1 if name.endswith("_hour") else 3
+    is_count = name in ("events", "found")
+    return 0 if is_count else 1 if name.endswith("_hour") else 3
 
 
 def _table(title: str, rows: Rows, names: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from cmt_plugin.data.report import UNCHECKED
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import HEADLINES, TITLES, decimals, paragraphs
+from cmt_plugin.events import Event, merge_overlaps
 from cmt_plugin.files import digest_of, read_json
 from cmt_plugin.run_record import CODE_SETTING, OPTIONS_SETTING, SETTINGS_FILE
 from cmt_plugin.text import format_table
@@ -208,7 +210,11 @@ def _settings(folder: Path, corpus: str) -> dict[str, Any]:
     for split in SPLITS:
         entries = read_json(folder / f"manifests/{split}.json").values()
         clips[TEST_DATA if split == "test" else TRAINING_DATA] += (
-            digest_of(*map(entry.get, ("digest", "events", "labels")))
+            digest_of(
+                entry.get("digest"),
+                merge_overlaps(starmap(Event, entry.get("events", ()))),
+                entry.get("labels"),
+            )
             for entry in entries
         )
     return settings | {

@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmt_plugin.evaluation.counts import Counts, psds
-from cmt_plugin.evaluation.event_matching import by_collar, by_overlap
+from cmt_plugin.evaluation.event_matching import (
+    by_collar,
+    by_overlap,
+    one_to_one,
+)
 from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.precision import PrecisionCurve
 from cmt_plugin.evaluation.segments import Segments
@@ -98,6 +102,14 @@ class Scorer:
         """Macro F1 where an event and its detections must overlap by half."""
         return Metric.mean_of(Counts.f1, self._overlaps)
 
+    def event_f1(self) -> Metric:
+        """Macro F1 where each event must have one detection of its own."""
+        return Metric.mean_of(Counts.f1, self._pairs)
+
+    def event_average_precision(self) -> Metric:
+        """The area under the event F1's precision-recall curve."""
+        return Metric.mean_of(Counts.average_precision, self._pairs)
+
     def precision(self) -> Metric:
         """The precision behind the intersection F1."""
         return Metric.mean_of(Counts.precision, self._overlaps)
@@ -108,7 +120,14 @@ class Scorer:
 
     def events(self) -> Metric:
         """The number of reference events; overall, their sum."""
-        counts: Any = {c: len(self.timeline.events[c]) for c in self.curves}
+        counts: Any = {
+            c: len(self.timeline.separate_events[c]) for c in self.curves
+        }
+        return Metric(sum(counts.values()), counts)
+
+    def found(self) -> Metric:
+        """The number of detections, right or wrong; overall, their sum."""
+        counts: Any = {c: sum(each.at()) for c, each in self._pairs}
         return Metric(sum(counts.values()), counts)
 
     def false_alarms_per_hour(self) -> Metric:
@@ -150,6 +169,10 @@ class Scorer:
     @cached_property
     def _overlaps(self) -> ByClass:
         return [*self._each(partial(by_overlap, self.timeline, INTERSECTION))]
+
+    @cached_property
+    def _pairs(self) -> ByClass:
+        return [*self._each(partial(one_to_one, self.timeline))]
 
     def _psds(self, criteria: Criteria) -> Metric:
         count = partial(by_overlap, self.timeline, criteria, as_rates=True)

@@ -27,7 +27,8 @@ NEEDED: list[Rule] = [
         lambda value: isinstance(value, bool),
         """strong_real prepare_only cache_audio cache_audio_on_gpu he_init
         keep_unlabeled fuse_cnn cache_encoder clip_loss_on_strong tensorboard
-        tune_postprocessing keep_freed_memory scale_bands mask_strong_only""",
+        tune_postprocessing keep_freed_memory scale_bands mask_strong_only
+        separate_events one_class_at_a_time""",
     ),
     (
         "a number from 0 up",
@@ -36,7 +37,7 @@ NEEDED: list[Rule] = [
         ema_decay ensemble_decay clip_threshold frame_threshold lr lr_ramp
         consistency_weight final_lr consistency_ramp schedule_epochs
         encoder_lr encoder_lr_decay encoder_dropout f_min noise_quantile
-        rare_class_share weak_loss_weight""",
+        rare_class_share weak_loss_weight add_events""",
     ),
     (
         "whole numbers",
@@ -52,7 +53,12 @@ NEEDED: list[Rule] = [
     (
         "a whole number above 0, or null",
         lambda value: value is None or _is_whole(value, 1),
-        "encoder_layers max_unlabeled",
+        "encoder_layers max_unlabeled encoder_hop_length encoder_sample_rate",
+    ),
+    (
+        "seconds, or null",
+        lambda value: value is None or _is_amount(value),
+        "encoder_window_seconds",
     ),
     (
         "a whole number, or null",
@@ -91,7 +97,7 @@ USUAL: list[Rule] = [
         "a share from 0 to 1",
         lambda value: value <= 1,
         """mixup filter_augment ensemble_decay lr_ramp final_lr
-        consistency_ramp encoder_lr_decay rare_class_share""",
+        consistency_ramp encoder_lr_decay rare_class_share add_events""",
     ),
     ("a learning rate, above 0 and below 1", lambda lr: 0 < lr < 1, "lr"),
 ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cmt_plugin.evaluation.boxes import step_slope
-from cmt_plugin.evaluation.postprocessing import ClassFilter
+from cmt_plugin.evaluation.postprocessing import ClassFilter, competing
 from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.inference.running_boxes import RunningBoxes
@@ -83,17 +83,14 @@ class RunningFilters:
     def add(self, outputs: np.ndarray) -> Iterator[Curve]:
         """Takes what ``Stitcher.take`` gave, and gives a curve a class."""
         self.n_frames += outputs.shape[1]
-        for k, running in enumerate(self.filters):
-            yield running.add(outputs[..., k], is_last=False)
+        return self._curves(outputs[0], outputs[1], is_last=False)
 
     def finish(self, rest: RawScores) -> Iterator[Curve]:
         """Takes what ``Stitcher.result`` gave, and gives the last curves."""
         kept = Scores(rest.timestamps, rest.frame).without_empty_end()
         self.n_frames += len(kept.values)
         self.duration = float(rest.timestamps[-1])
-        outputs = np.stack([rest.frame, rest.clip])
-        for k, running in enumerate(self.filters):
-            edges, levels = running.add(outputs[..., k], is_last=True)
+        for edges, levels in self._curves(rest.frame, rest.clip, is_last=True):
             n_steps = np.count_nonzero(edges[:-1] < self.n_frames)
             edges = np.minimum(edges[: n_steps + 1], self.n_frames)
             yield Curve(edges, levels[:n_steps])
@@ -104,3 +101,11 @@ class RunningFilters:
         if self.duration is not None:
             times[edges == self.n_frames] = self.duration
         return times
+
+    def _curves(
+        self, frame: np.ndarray, clip: np.ndarray, is_last: bool
+    ) -> Iterator[Curve]:
+        frame = competing(frame, [each.filter for each in self.filters])
+        outputs = np.stack([frame, clip])
+        for k, running in enumerate(self.filters):
+            yield running.add(outputs[..., k], is_last)

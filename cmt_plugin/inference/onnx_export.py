@@ -22,6 +22,7 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.files import output_file
 from cmt_plugin.inference.onnx_check import INPUT, OUTPUTS, check_scores
+from cmt_plugin.model.front_ends import COARSE
 from cmt_plugin.model.model import SoundEventModel
 
 _OPSET = 18
@@ -50,6 +51,11 @@ def export_onnx(
         raise InputError(
             "Exporting needs the ONNX packages. Install them with: pip install "
             "onnx onnxruntime onnxscript"
+        )
+    if COARSE in model.front_ends.parts:
+        raise InputError(
+            "A model with the encoder birdnet or onnx cannot be exported, "
+            "since torch does not run that part. Use cmt-sed detect."
         )
     content = _convert(model.eval(), _metadata(model, filters))
     difference = check_scores(content, model)

@@ -5,13 +5,22 @@ from typing import Any
 
 from torch import nn
 
+from cmt_plugin.encoders.coarse import CoarseEncoder
 from cmt_plugin.encoders.framed import FramedEncoder
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.model.encoder_adapter import EncoderAdapter, NetworkWithEncoder
-from cmt_plugin.model.front_ends import ENCODER, FrontEnds, named_front_ends
+from cmt_plugin.model.front_ends import (
+    COARSE,
+    ENCODER,
+    ENCODERS,
+    FrontEnds,
+    named_front_ends,
+)
 from cmt_plugin.model.model import SoundEventModel
 
+# Few labels are soon learnt by heart from one wide vector for each of them.
+_COARSE_DROPOUT = 0.5
 _FACTORY = (
     "build_network is a !name: that is called with n_classes, and with an "
     "encoder also with embedding_size and with_features."
@@ -29,6 +38,7 @@ def build_model(
     embedding_size: int = 128,
     encoder_dropout: float = 0.25,
     magnitudes: Collection[str] | None = None,
+    coarse_encoder: Any = None,
 ) -> SoundEventModel:
     """Builds a model once its classes are known.
 
@@ -54,6 +64,8 @@ def build_model(
         The share of that output that is dropped in training.
     magnitudes : collection of str, optional
         As for ``FrontEnds``.
+    coarse_encoder : FileEncoder or callable, optional
+        A frozen encoder that joins the other one, or else the features.
 
     Returns
     -------
@@ -68,25 +80,38 @@ def build_model(
     ['features']
     """
     parts = named_front_ends(features)
-    if encoder is None:
-        if train_encoder:
-            raise InputError("--encoder_lr needs an --encoder.")
-        network = _network(build_network, n_classes=len(classes))
-    else:
+    adapter = coarse_adapter = None
+    trained: nn.Module = nn.Identity()
+    if encoder is not None:
         framed = FramedEncoder(_encoder(encoder), grid, train_encoder)
+        parts = parts if fuse_cnn else {}
+        parts[ENCODER] = nn.Identity() if train_encoder else framed
+        trained = framed if train_encoder else trained
+    elif train_encoder:
+        raise InputError(
+            "--encoder_lr needs an --encoder, other than birdnet or onnx."
+        )
+    if coarse_encoder is not None:
+        parts[COARSE] = coarse = CoarseEncoder(_encoder(coarse_encoder), grid)
+        coarse_adapter = EncoderAdapter(
+            1, coarse.shape[1], embedding_size, _COARSE_DROPOUT
+        )
+    if n_encoders := len(parts.keys() & ENCODERS):
         inner = _network(
             build_network,
             n_classes=len(classes),
-            embedding_size=embedding_size,
-            with_features=fuse_cnn,
+            embedding_size=n_encoders * embedding_size,
+            with_features=len(parts) > n_encoders,
         )
-        adapter = EncoderAdapter(
-            framed.n_layers, framed.width, embedding_size, encoder_dropout
+        if encoder is not None:
+            adapter = EncoderAdapter(
+                framed.n_layers, framed.width, embedding_size, encoder_dropout
+            )
+        network: nn.Module = NetworkWithEncoder(
+            trained, adapter, coarse_adapter, inner, grid.window_frames
         )
-        parts = parts if fuse_cnn else {}
-        parts[ENCODER] = nn.Identity() if train_encoder else framed
-        trained = framed if train_encoder else nn.Identity()
-        network = NetworkWithEncoder(trained, adapter, inner)
+    else:
+        network = _network(build_network, n_classes=len(classes))
     front_ends = FrontEnds(grid, parts, magnitudes)
     return SoundEventModel(classes, front_ends, network)
 
@@ -95,6 +120,12 @@ def encoder_of(model: nn.Module) -> FramedEncoder | None:
     """A model's pretrained encoder, frozen or trained, if it has one."""
     found = (m for m in model.modules() if isinstance(m, FramedEncoder))
     return next(found, None)
+
+
+def encoders_of(model: nn.Module) -> dict[str, Any]:
+    """That one and the coarse one, as far as there are any, by their names."""
+    kinds = {FramedEncoder: ENCODER, CoarseEncoder: COARSE}
+    return {kinds[type(m)]: m for m in model.modules() if type(m) in kinds}
 
 
 def _network(build_network: Any, **keywords: Any) -> nn.Module:
@@ -107,6 +138,6 @@ def _network(build_network: Any, **keywords: Any) -> nn.Module:
     return network
 
 
-def _encoder(encoder: Any) -> nn.Module:
+def _encoder(encoder: Any) -> Any:
     with blamed_on("The encoder"):
         return encoder if isinstance(encoder, nn.Module) else encoder()

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from cmt_plugin.devices import is_eager_on_cpu
-from cmt_plugin.model.front_ends import ENCODER, NetworkInput
+from cmt_plugin.model.front_ends import COARSE, ENCODER, NetworkInput
 from cmt_plugin.nnet.fused import keep_mask
+from cmt_plugin.nnet.timing import fit_frames
 
 
 class EncoderAdapter(nn.Module):
@@ -60,30 +61,45 @@ class EncoderAdapter(nn.Module):
 
 
 class NetworkWithEncoder(nn.Module):
-    """Hands a network an encoder's adapted output, after its other inputs.
+    """Hands a network its encoders' adapted outputs, after its other inputs.
 
     Arguments
     ---------
     encoder : torch.nn.Module
         The encoder if it is trained. A frozen one is a front end, and this is
         then ``torch.nn.Identity``.
-    adapter : EncoderAdapter
-        Follows the encoder.
+    adapter, coarse_adapter : EncoderAdapter or None
+        They follow the encoder and the coarse one, if the model has those.
     network : torch.nn.Module
         Called with the features or None, the lengths, and the embeddings.
+    n_frames : int
+        The frames in a window, over which the coarse steps are spread.
     """
 
     def __init__(
-        self, encoder: nn.Module, adapter: EncoderAdapter, network: nn.Module
+        self,
+        encoder: nn.Module,
+        adapter: EncoderAdapter | None,
+        coarse_adapter: EncoderAdapter | None,
+        network: nn.Module,
+        n_frames: int,
     ) -> None:
         super().__init__()
         self.encoder, self.adapter, self.network = encoder, adapter, network
+        self.coarse_adapter, self.n_frames = coarse_adapter, n_frames
 
     def forward(self, inputs: NetworkInput, lengths: Tensor | None) -> object:
         """Gives what the network gives."""
         others = dict(inputs) if isinstance(inputs, dict) else {ENCODER: inputs}
-        embeddings = self.adapter(self.encoder(others.pop(ENCODER)))
+        embeddings = []
+        if self.adapter:
+            embeddings.append(self.adapter(self.encoder(others.pop(ENCODER))))
+        if self.coarse_adapter:
+            steps = self.coarse_adapter(others.pop(COARSE))
+            embeddings.append(fit_frames(steps, self.n_frames))
         features = next(iter(others.values()), None)
         return self.network(
-            others if len(others) > 1 else features, lengths, embeddings
+            others if len(others) > 1 else features,
+            lengths,
+            torch.cat(embeddings, 2),
         )

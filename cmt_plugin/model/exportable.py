@@ -8,7 +8,7 @@ from typing import Any
 import cmt_plugin
 from cmt_plugin.encoders.framed import POSITION_CODE
 from cmt_plugin.errors import InputError
-from cmt_plugin.model.assembly import encoder_of
+from cmt_plugin.model.assembly import encoders_of
 from cmt_plugin.model.description import Part, flattened, parts_of
 from cmt_plugin.model.model import SoundEventModel
 from cmt_plugin.model.own_code import own_sources
@@ -42,22 +42,22 @@ class ExportableModel:
             raise InputError("build_model must be a !name: with keywords.")
         model = factory(classes=classes)
         description = description.given(magnitudes=model.front_ends.magnitudes)
-        encoder: Any = getattr(encoder_of(model), "encoder", None)
-        if hasattr(encoder, "architecture"):
-            # Its source is no longer needed: the weights go with the model.
-            offline = Part("new", _import_path(type(encoder)))
-            description = description.given(
-                encoder=offline.given(**encoder.architecture)
-            )
+        for name, part in encoders_of(model).items():
+            if hasattr(part.encoder, "architecture"):
+                # Its source is no longer needed: its weights go with the model.
+                offline = Part("new", _import_path(type(part.encoder)))
+                description = description.given(
+                    **{name: offline.given(**part.encoder.architecture)}
+                )
         targets = (part.target for part in parts_of(description))
         return cls(model, description, own_sources(targets))
 
-    def encoder_fingerprint(self) -> str:
-        """A hash of all that decides the encoder's output for a window."""
-        part = self.description.keywords["encoder"]
+    def encoder_fingerprint(self, name: str) -> str:
+        """A hash of all that decides an encoder's output for a window."""
+        part = self.description.keywords[name]
         sources = own_sources(p.target for p in parts_of(part))
         settings = flattened("", part), self.model.grid, sorted(sources.items())
-        text = f"{settings} {weights_digest(encoder_of(self.model))}"
+        text = f"{settings} {weights_digest(encoders_of(self.model)[name])}"
         return hashlib.sha1(text.encode()).hexdigest()[:16]
 
 

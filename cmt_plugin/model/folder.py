@@ -23,12 +23,13 @@ from cmt_plugin.model.description import (
     describe,
 )
 from cmt_plugin.model.exportable import ExportableModel
+from cmt_plugin.model.front_ends import COARSE, ENCODER, ENCODERS
 from cmt_plugin.model.migrations import model_keywords, whole_model
 from cmt_plugin.model.model import SoundEventModel
 from cmt_plugin.model.own_code import CODE_FOLDER, importing_from
 from cmt_plugin.model.weights import load_weights
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DESCRIPTION, WEIGHTS = "hyperparams.yaml", "model.ckpt"
 _LOADING = """\
 modules:
@@ -123,8 +124,9 @@ def inherited_settings(folder: Path) -> dict[str, Any]:
         keywords = model_keywords(parts)
     names = "features build_network fuse_cnn embedding_size".split()
     settings = {name: keywords[name] for name in names if name in keywords}
-    if keywords.get("encoder") is not None:
-        settings["chosen_encoder"] = keywords["encoder"]
+    if any(keywords.get(name) is not None for name in ENCODERS):
+        settings["chosen_encoder"] = keywords.get(ENCODER)
+        settings[COARSE] = keywords.get(COARSE)
     return {"grid": parts["grid"], **settings}
 
 

@@ -11,7 +11,9 @@ from cmt_plugin.grid import FrameGrid
 from cmt_plugin.nnet.features import scaled_decibels
 from cmt_plugin.nnet.timing import samples_per_step
 
-FEATURES, ENCODER = "features", "encoder"
+FEATURES, ENCODER, COARSE = "features", "encoder", "coarse_encoder"
+# These name both a front end and the keyword of ``build_model`` that gives it.
+ENCODERS = ENCODER, COARSE
 _CONTRACT = (
     "A front end maps waveforms, [batch, samples], to [batch, steps, width]."
 )
@@ -117,7 +119,7 @@ def gives_magnitudes(name: str, part: nn.Module, grid: FrameGrid) -> bool:
     -------
     gives_magnitudes : bool
     """
-    if name == ENCODER or isinstance(part, nn.Identity):
+    if name in ENCODERS or isinstance(part, nn.Identity):
         return False
     noise = torch.randn(
         3, grid.window_samples, generator=torch.Generator().manual_seed(0)

@@ -17,6 +17,7 @@ from hyperpyyaml import resolve_references
 from cmt_plugin.data.changes import changed_clips, data_digests
 from cmt_plugin.data.history import HEARD_FILE, HISTORY_FILE, ClipHistory
 from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus
+from cmt_plugin.events import merge_overlaps
 from cmt_plugin.files import read_json
 from cmt_plugin.model.description import describe, flattened
 from cmt_plugin.model.front_ends import FEATURES, FrontEnds
@@ -168,9 +169,10 @@ def _labels_digest(corpus: Corpus) -> str:
     digest = hashlib.sha1()
     for r in (r for split in TRAINING_SPLITS for r in corpus.splits[split]):
         extras = r.start, r.soft, r.unknown
+        events = r.events and merge_overlaps(r.events)
         text = (
             f"Recording(id={r.id!a}, wav='', duration={r.duration!a}, "
-            f"events={r.events!a}, labels={r.labels!a})"
+            f"events={events!a}, labels={r.labels!a})"
         )
         digest.update((text + ascii(extras) * any(extras)).encode())
     return digest.hexdigest()

@@ -12,6 +12,9 @@ from torch import Tensor, nn
 
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.nnet.timing import samples_per_step
+from cmt_plugin.semisup.prediction import Prediction, real_frames
+
+_ADDED_SHARES = (0.3, 0.7)
 
 
 class Clips(NamedTuple):
@@ -192,6 +195,41 @@ class TimeMask(_TimeAugmentation):
         return x.where(real, torch.nan).nanmean(1, keepdim=True)
 
 
+def add_labeled_sound(
+    batch: Clips, n_unlabeled: int, lengths: Tensor
+) -> tuple[Clips, Prediction]:
+    """Mixes a strong clip into each unlabelled one, which ends the batch.
+
+    Arguments
+    ---------
+    batch : Clips
+        It has some of both.
+    n_unlabeled : int
+        How many are unlabelled.
+    lengths : torch.Tensor
+        Each clip's share of real frames, [B].
+
+    Returns
+    -------
+    batch : Clips
+        With the mixed inputs, and the same targets.
+    added : Prediction
+        The labels of what each clip has gained.
+    """
+    rows = slice(len(lengths) - n_unlabeled, None)
+    source = torch.randint_like(batch.n_samples[rows], batch.strong.stop)
+    shares = torch.empty_like(lengths[rows]).uniform_(*_ADDED_SHARES)
+    inputs = {name: x.clone() for name, x in batch.inputs.items()}
+    for x in inputs.values():
+        x[rows] = x[rows].lerp(x[source], shares.view(-1, *[1] * (x.dim() - 1)))
+    frame = torch.zeros_like(batch.frame_targets)
+    frame[rows] = batch.frame_targets[source]
+    frame = frame.where(real_frames(frame, lengths), 0)
+    sure = frame.nan_to_num(0.0).amax(1)
+    clip = sure.where(sure > 0.5, frame.amax(1))
+    return batch._replace(inputs=inputs), Prediction(clip, frame)
+
+
 class FilterAugment(nn.Module):
     """Splits each clip into random frequency ranges, each with its own gain.
 
@@ -244,7 +282,7 @@ class FilterAugment(nn.Module):
 
 def _roll(values: Tensor, shift: Tensor, n_real: Tensor) -> Tensor:
     steps = torch.arange(values.shape[1], device=values.device)
-    source = (steps - shift[:, None]) % n_real[:, None]
+    source = (steps - shift[:, None]) % n_real[:, None].clamp(min=1)
     source = source.where(steps < n_real[:, None], steps)
     # The last frame may reach past the input's last step.
     source = source.clamp(max=len(steps) - 1)

@@ -56,12 +56,7 @@ class MelMagnitudes(nn.Module):
         noise_quantile: float = 0.0,
     ) -> None:
         super().__init__()
-        top = sample_rate // 2 if f_max is None else f_max
-        if not 0 <= f_min < top <= (sample_rate + 1) // 2:
-            raise InputError(
-                f"f_min and f_max must rise within 0 to {sample_rate // 2} Hz, "
-                f"half of the sample rate, and are {f_min} and {top}."
-            )
+        top = band_top(sample_rate, f_min, f_max)
         if not 0 <= noise_quantile < 1:
             raise InputError("noise_quantile must be from 0 to below 1.")
         self.settings: dict[str, Any] = {
@@ -103,6 +98,17 @@ class MelMagnitudes(nn.Module):
         mels = power.sqrt_() @ self.bands
         quantile = self.settings["noise_quantile"]
         return over_background(mels, quantile) if quantile else mels
+
+
+def band_top(sample_rate: int, f_min: float, f_max: float | None) -> float:
+    """Gives ``f_max`` or its default, and refuses a band beyond the rate."""
+    top = sample_rate // 2 if f_max is None else f_max
+    if not 0 <= f_min < top <= (sample_rate + 1) // 2:
+        raise InputError(
+            f"f_min and f_max must rise within 0 to {sample_rate // 2} Hz, "
+            f"half of the sample rate, and are {f_min} and {top}."
+        )
+    return top
 
 
 def over_background(mels: Tensor, quantile: float) -> Tensor:

@@ -209,8 +209,11 @@ class MeanTeacherBrain(GuardedBrain):
         losses |= self.supervised_losses(student, predictions.views)
         total = sum(losses.values(), torch.zeros((), device=self.device))
         if stage == sb.Stage.TRAIN and self.method.consistency is not None:
+            targets = predictions.teacher, predictions.teacher_lengths
+            # A user's own loss need not take this unless sound is added.
+            added = [predictions.views.added] if predictions.views.added else []
             losses["consistency"] = self.method.consistency(
-                student, predictions.teacher, predictions.teacher_lengths
+                student, *targets, *added
             )
             total = total + self.consistency_weight * losses["consistency"]
         return total

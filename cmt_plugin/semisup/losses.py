@@ -41,6 +41,7 @@ class ConfidentConsistencyLoss(nn.Module):
         student: Prediction,
         teacher: Prediction,
         lengths: Tensor | None = None,
+        added: Prediction | None = None,
     ) -> Tensor:
         """Compares a batch.
 
@@ -50,6 +51,8 @@ class ConfidentConsistencyLoss(nn.Module):
             Probabilities. Only the student's receive a gradient.
         lengths : torch.Tensor, optional
             SpeechBrain's relative lengths, [B].
+        added : Prediction, optional
+            ``Views.added``. What it holds is a sure positive for the student.
 
         Returns
         -------
@@ -62,6 +65,8 @@ class ConfidentConsistencyLoss(nn.Module):
         for level in _shared_levels(student, teacher):
             output, target = getattr(student, level), getattr(labels, level)
             weight = getattr(labels, f"{level}_weight")
+            if added is not None:
+                target, weight = _joined(target, weight, getattr(added, level))
             costs = weight * binary_cross_entropy(output, target)
             terms.append(mean_over_clips(costs, lengths))  # (5), (6)
         return torch.stack(terms).sum()
@@ -88,6 +93,7 @@ class MSEConsistencyLoss(nn.Module):
         student: Prediction,
         teacher: Prediction,
         lengths: Tensor | None = None,
+        added: Prediction | None = None,
     ) -> Tensor:
         """Compares a batch; see ``ConfidentConsistencyLoss.forward``."""
         self.check_student(student, lengths)
@@ -95,7 +101,13 @@ class MSEConsistencyLoss(nn.Module):
         terms = []
         for level in _shared_levels(student, teacher):
             output = full_precision(getattr(student, level))
-            costs = (output - getattr(teacher, level).detach()).square()
+            target, weight = (
+                getattr(teacher, level).detach(),
+                output.new_ones(()),
+            )
+            if added is not None:
+                target, weight = _joined(target, weight, getattr(added, level))
+            costs = weight * (output - target).square()
             terms.append(mean_over_clips(costs, lengths))
         return torch.stack(terms).sum()
 
@@ -118,6 +130,15 @@ def binary_cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
             reduction="none",
         )
     return costs.masked_fill(probabilities.isnan(), torch.nan)
+
+
+def _joined(
+    target: Tensor, weight: Tensor, added: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A class is there if either sound holds it, and absent if both lack it."""
+    sure = added.nan_to_num(0.0)
+    is_known = ~added.isnan() | (target > 0.5)
+    return target.maximum(sure), weight.maximum(sure) * is_known
 
 
 def _shared_levels(student: Prediction, teacher: Prediction) -> list[str]:

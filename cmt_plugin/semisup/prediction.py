@@ -47,6 +47,8 @@ class Views(NamedTuple):
     unlabeled_ids : torch.Tensor, optional
         For temporal ensembling: the positions, among all unlabelled clips, of
         those that end this batch.
+    added : Prediction, optional
+        The labels of any sound that only the student hears; NaN where unknown.
     """
 
     student: Any
@@ -54,6 +56,7 @@ class Views(NamedTuple):
     labels: Any = None
     lengths: Tensor | None = None
     unlabeled_ids: Tensor | None = None
+    added: Prediction | None = None
 
 
 def real_frames(frame: Tensor, lengths: Tensor | None) -> Tensor:

@@ -23,7 +23,11 @@ from cmt_plugin.grid import FrameGrid
 from cmt_plugin.semisup.prediction_check import PredictionCheck
 from cmt_plugin.semisup.processes import merge_over_processes
 
-_THRESHOLD_FREE = ("average_precision", "recording_average_precision")
+_THRESHOLD_FREE = (
+    "average_precision",
+    "event_average_precision",
+    "recording_average_precision",
+)
 
 
 @dataclass
@@ -96,12 +100,19 @@ class SplitScores:
         return {name: metric.overall for name, metric in metrics.items()}
 
     def judge_epoch(
-        self, filters: Sequence[ClassFilter]
+        self, filters: Sequence[ClassFilter], separate_events: bool = False
     ) -> tuple[dict[str, float], float]:
         """An epoch's figures, and the sum by which the best one is chosen."""
         wanted = ["intersection_f1", "average_precision"]
+        wanted += ["event_average_precision"] * separate_events
         figures = self.figures(filters, wanted, _THRESHOLD_FREE)
         return figures, float(sum(figures.get(n, 0) for n in _THRESHOLD_FREE))
+
+    def mean_average_precision(self, filters: Sequence[ClassFilter]) -> float:
+        """The mean of those that choose an epoch when events are separate."""
+        figures = self.figures(filters, _THRESHOLD_FREE[:2], _THRESHOLD_FREE)
+        found = [figures[name] for name in _THRESHOLD_FREE if name in figures]
+        return sum(found) / max(len(found), 1)
 
 
 class ScoreCollector:

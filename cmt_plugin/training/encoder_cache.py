@@ -14,10 +14,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cmt_plugin.data.windows import Window, read_window
-from cmt_plugin.encoders.framed import FramedEncoder
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import atomic_file
-from cmt_plugin.model.assembly import encoder_of
+from cmt_plugin.grid import FrameGrid
+from cmt_plugin.model.assembly import encoders_of
 from cmt_plugin.model.exportable import ExportableModel
 from cmt_plugin.training.views import ViewMaker
 
@@ -37,18 +37,23 @@ class EncoderCache:
     ---------
     folder : pathlib.Path
         The run's cache folder.
-    encoder : FramedEncoder
-        Gives the outputs' shape.
+    grid : FrameGrid
+        The windows.
+    shape : tuple
+        The steps and the width of a window's output.
     fingerprint : str
         A hash of the encoder's weights and settings.
     """
 
     def __init__(
-        self, folder: Path, encoder: FramedEncoder, fingerprint: str
+        self,
+        folder: Path,
+        grid: FrameGrid,
+        shape: tuple[int, int],
+        fingerprint: str,
     ) -> None:
         self.folder = folder / "encoder" / fingerprint
-        self.grid = encoder.grid
-        self.shape = self.grid.window_frames, encoder.n_layers * encoder.width
+        self.grid, self.shape = grid, shape
         self.bytes_each = 2 * self.shape[0] * self.shape[1]
 
     def read(self, window: Window) -> Tensor:
@@ -57,22 +62,25 @@ class EncoderCache:
         return torch.from_numpy(values).view(self.shape)
 
     def fill(
-        self, windows: Iterable[Window], encode: Callable[[Tensor], Tensor]
+        self, windows: Iterable[Window], encoder: Callable, device: str = "cpu"
     ) -> None:
         """Encodes the windows that are missing, in turns with other processes.
 
         Arguments
         ---------
         windows : iterable of Window
-            All that the run may read. Those that no file holds, it will not.
-        encode : callable
-            Runs the encoder on a batch of windows that is on the CPU.
+            All that the run will read.
+        encoder : callable
+            Maps a batch of windows to their outputs.
+        device : str
+            Where it is.
         """
-        by_path = {
-            self._path(window): window
-            for window in windows
-            if window.place(self.grid) is not None
-        }
+
+        def encode(wavs: Tensor) -> Tensor:
+            """Takes and gives a batch that is on the CPU."""
+            return encoder(wavs.to(device)).cpu()
+
+        by_path = {self._path(window): window for window in windows}
         shards: dict[Path, list[Path]] = defaultdict(list)
         for path in filter(self._is_missing, by_path):
             shards[path.parent].append(path)
@@ -105,7 +113,7 @@ class EncoderCache:
         for first in range(0, len(missing), _WINDOWS_PER_BATCH):
             paths, windows = zip(*missing[first : first + _WINDOWS_PER_BATCH])
             wavs = torch.stack([read_window(w, self.grid) for w in windows])
-            for path, frames in zip(paths, encode(wavs).cpu().numpy()):
+            for path, frames in zip(paths, encode(wavs).numpy()):
                 with atomic_file(path) as scratch:
                     scratch.write_bytes(frames.astype("<f2").tobytes())
             progress.update(len(paths))
@@ -133,28 +141,33 @@ class EncoderCache:
         return self.folder / key[:2] / f"{key[2:]}.f16"
 
 
-def open_encoder_cache(
+def open_encoder_caches(
     folder: Path, exportable: ExportableModel, view_maker: ViewMaker
-) -> EncoderCache | None:
-    """The cache of a frozen encoder's outputs, if the run can use one.
+) -> dict[str, EncoderCache]:
+    """The caches of the frozen encoders' outputs, if the run can use them.
 
     Arguments
     ---------
     folder : pathlib.Path
         The run's cache folder.
     exportable : ExportableModel
-        The model, whose encoder names the cache.
+        The model, whose encoders name the caches.
     view_maker : ViewMaker
         If it changes the waveforms, stored outputs are of no use.
 
     Returns
     -------
-    cache : EncoderCache or None
+    caches : dict
+        By the front end's name.
     """
-    encoder = encoder_of(exportable.model.front_ends)
-    if encoder is None:
-        return None
-    if view_maker.waveform_augment:
+    grid = exportable.model.grid
+    encoders = encoders_of(exportable.model.front_ends)
+    if encoders and view_maker.waveform_augment:
         logger.info("Waveforms are augmented, so the encoder is not cached.")
-        return None
-    return EncoderCache(folder, encoder, exportable.encoder_fingerprint())
+        return {}
+    return {
+        name: EncoderCache(
+            folder, grid, encoder.shape, exportable.encoder_fingerprint(name)
+        )
+        for name, encoder in encoders.items()
+    }

@@ -17,7 +17,7 @@ from torch.utils.data import default_collate
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.model.exportable import ExportableModel
 from cmt_plugin.model.folder import load_model, save_model
-from cmt_plugin.model.front_ends import ENCODER
+from cmt_plugin.model.front_ends import ENCODERS
 from cmt_plugin.model.model import SoundEventModel, as_prediction
 from cmt_plugin.nnet.timing import samples_per_step
 from cmt_plugin.semisup.prediction_check import PredictionCheck
@@ -81,7 +81,7 @@ def try_step(brain: Any, dataset: Any) -> None:
     """
     parts = brain.modules, brain.method
     states = [copy.deepcopy(part.state_dict()) for part in parts]
-    keys = {*dataset.pipeline.output_mapping, "sig"} - {ENCODER}
+    keys = {*dataset.pipeline.output_mapping, "sig"} - {*ENCODERS}
     with dataset.output_keys_as(sorted(keys)):
         batch = default_collate(
             [dataset[n] for n in brain.streams.few_positions()]

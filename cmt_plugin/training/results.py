@@ -10,7 +10,7 @@ from cmt_plugin.data.dcase_tables import reference_rows
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import write_score_table
 from cmt_plugin.errors import InputError
-from cmt_plugin.evaluation.metrics import ALL_METRICS, Evaluation
+from cmt_plugin.evaluation.metrics import ALL_METRICS, EVENT_METRICS, Evaluation
 from cmt_plugin.evaluation.postprocessing import ClassFilter, postprocess
 from cmt_plugin.evaluation.precision import CURVES_FILE, write_curves
 from cmt_plugin.evaluation.report import (
@@ -59,6 +59,7 @@ def choose_export(
     validation: Mapping[str, SplitScores],
     standard: Sequence[ClassFilter],
     tune: bool,
+    separate_events: bool = False,
 ) -> Choice:
     """Picks the student or the teacher, and tunes it, on validation data.
 
@@ -70,14 +71,17 @@ def choose_export(
         The post-processing with which they are compared.
     tune : bool
         Whether to search for better post-processing.
+    separate_events : bool
+        Whether merging two events, or splitting one, counts against both.
 
     Returns
     -------
     choice : Choice
     """
+    wanted = [*EVENT_METRICS, *["event_f1"] * separate_events]
     source = max(
         validation,
-        key=lambda n: sum(validation[n].figures(standard).values()),
+        key=lambda n: sum(validation[n].figures(standard, wanted).values()),
     )
     scored = validation[source]
     if not tune:
@@ -90,6 +94,7 @@ def choose_export(
             scored.reference,
             standard,
             scored.unknown,
+            separate_events,
         ),
         validation,
     )

@@ -41,6 +41,7 @@ _FREE_TO_CHANGE = frozenset(
     epoch_counter eval_batch_size keep_freed_memory median_frames num_workers
     number_of_epochs prepare_only test_set tune_postprocessing
     cache_audio_on_gpu collars psds1 psds2 scoring segment_seconds tensorboard
+    one_class_at_a_time
     """.split()
 )
 

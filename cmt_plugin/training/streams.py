@@ -75,6 +75,8 @@ class TrainingStreams:
     unlabeled_frequencies : float or sequence of float, optional
         The share of unlabelled windows that hold a class: one, or one for each.
         By default, it is as in the labelled ones.
+    separate_events : bool
+        Whether events that touch, or nearly, stay apart in the targets.
 
     Attributes
     ----------
@@ -97,8 +99,11 @@ class TrainingStreams:
         rare_class_share: float = 0.0,
         max_unlabeled: int | None = None,
         unlabeled_frequencies: float | Sequence[float] | None = None,
+        separate_events: bool = False,
     ) -> None:
-        strong = training_windows(corpus.splits["strong"], grid)
+        strong = training_windows(
+            corpus.splits["strong"], grid, separate_events
+        )
         strong = repeat_rare(strong, _classes_in, rare_class_share)
         tagged = repeat_rare(
             corpus.splits["weak"], lambda r: r.labels or (), rare_class_share
@@ -153,6 +158,7 @@ class TrainingStreams:
             rare_class_share=hparams["rare_class_share"],
             max_unlabeled=hparams["max_unlabeled"],
             unlabeled_frequencies=hparams["unlabeled_frequencies"],
+            separate_events=hparams["separate_events"],
         )
 
     def used_windows(self, n_epochs: int) -> list[Window]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from cmt_plugin.errors import InputError
@@ -13,7 +14,7 @@ from cmt_plugin.model.front_ends import (
     named_front_ends,
 )
 from cmt_plugin.model.model import takes_two_arguments
-from cmt_plugin.nnet.augment import Clips
+from cmt_plugin.nnet.augment import Clips, add_labeled_sound
 from cmt_plugin.semisup.prediction import Views
 
 
@@ -34,6 +35,9 @@ class ViewMaker(nn.Module):
         Changes the waveforms, once for both views.
     feature_augment : torch.nn.Module or sequence of them, optional
         Changes the first input for each view, as the network would get it.
+    add_events : float
+        The share of batches in which the student hears a strong clip in each
+        unlabelled one, and the teacher does not.
     """
 
     def __init__(
@@ -44,12 +48,13 @@ class ViewMaker(nn.Module):
         noise: nn.Module,
         waveform_augment: Any = None,
         feature_augment: Any = None,
+        add_events: float = 0.0,
     ) -> None:
         super().__init__()
         self.grid = grid
         self.front_ends = FrontEnds(grid, named_front_ends(features))
         self.shared = nn.ModuleList(shared)
-        self.noise = noise
+        self.noise, self.add_events = noise, add_events
         self.waveform_augment = StillAugmentations(waveform_augment)
         self.feature_augment = StillAugmentations(feature_augment)
 
@@ -79,12 +84,17 @@ class ViewMaker(nn.Module):
         for augmentation in self.shared:
             clips = augmentation(clips)
         lengths = self.grid.relative_lengths(clips.n_samples)
-        noised = [self._noised(clips) for _ in ("student", "teacher")]
+        heard, added = clips, None
+        n_unlabeled = len(batch.get("unlabeled", ()))
+        can_add = self.add_events and n_unlabeled and strong.stop
+        if can_add and torch.rand(()) < self.add_events:
+            heard, added = add_labeled_sound(clips, n_unlabeled, lengths)
+        noised = [self._noised(each) for each in (heard, clips)]
         student = self._view(noised[0], clips.n_samples, lengths)
         if noised[0] is noised[1] and not self.feature_augment:
             return Views(student, student, clips, lengths)
         teacher = self._view(noised[1], clips.n_samples, lengths)
-        return Views(student, teacher, clips, lengths)
+        return Views(student, teacher, clips, lengths, added=added)
 
     def _noised(self, clips: Clips) -> dict[str, Tensor]:
         """The inputs with noise; the very same ones if there is none."""

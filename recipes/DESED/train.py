@@ -11,7 +11,7 @@ corpus that it synthesises.
 import sys
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cmt_plugin import errors
 
@@ -37,7 +37,7 @@ from cmt_plugin.semisup.processes import copy_from_main_process
 from cmt_plugin.text import print_in_utf8
 from cmt_plugin.training import layer_rates, loaders, results
 from cmt_plugin.training.collector import ScoreCollector, SplitScores
-from cmt_plugin.training.encoder_cache import EncoderCache, open_encoder_cache
+from cmt_plugin.training.encoder_cache import EncoderCache, open_encoder_caches
 from cmt_plugin.training.initial_model import initial_model
 from cmt_plugin.training.loggers import RunLogger
 from cmt_plugin.training.monitor import PseudoLabelMonitor
@@ -87,7 +87,11 @@ class SEDBrain(MeanTeacherBrain):
         self.model, self.streams = model.to(self.device), streams
         self.views = hparams["views"].to(self.device)
         self.views.front_ends = model.front_ends
-        self.filters = median_filters(hparams["median_frames"], model.classes)
+        self.filters = median_filters(
+            hparams["median_frames"],
+            model.classes,
+            hparams["one_class_at_a_time"],
+        )
         self.schedule = hparams["schedule"]
         self.steps_per_epoch = streams.count_steps(
             self.grad_accumulation_factor
@@ -202,7 +206,9 @@ class SEDBrain(MeanTeacherBrain):
         if stage != sb.Stage.VALID:
             return
         student = self.collector.result(["student"])["student"]
-        figures, selection = on_main_process(student.judge_epoch, self.filters)
+        figures, selection = on_main_process(
+            student.judge_epoch, self.filters, self.hparams.separate_events
+        )
         epochs_done = max(self.optimizer_step - 1, 0) / self.steps_per_epoch
         progress = {
             "epoch": epoch,
@@ -268,7 +274,7 @@ def dataio_prep(
     corpus: Corpus,
     streams: TrainingStreams,
     model: SoundEventModel,
-    encoder_cache: EncoderCache | None,
+    caches: dict[str, EncoderCache],
 ) -> dict[str, WindowDataset]:
     """The datasets "train", "valid" and "test", whose items are windows."""
     hparams, grid = run.hparams, model.grid
@@ -284,8 +290,7 @@ def dataio_prep(
         reader.count_samples: ["n_samples"],
         reader.targets: ["frame_targets", "clip_targets"],
     }
-    if encoder_cache:
-        items[encoder_cache.read] = ["encoder"]
+    items |= {cache.read: [name] for name, cache in caches.items()}
     keys = ["position", "is_strong", *chain(*items.values())]
     for dataset in datasets.values():
         for function, provides in items.items():
@@ -296,7 +301,7 @@ def dataio_prep(
     reread = list(datasets["valid"].windows)
     for window in *trained, *reread, *datasets["test"].windows:
         window.require_place(grid)
-    if encoder_cache and len(model.front_ends.parts) == 1:
+    if caches.keys() == model.front_ends.parts.keys():
         datasets["train"].set_output_keys([k for k in keys if k != "sig"])
     else:
         reread += trained
@@ -310,17 +315,29 @@ def dataio_prep(
     return datasets
 
 
+class Trained(NamedTuple):
+    """A fitted Brain, with what it takes to score and export it."""
+
+    run: Run
+    exportable: ExportableModel
+    brain: SEDBrain
+    valid_set: Any
+    test_set: Any
+
+
 def report(
-    run: Run,
-    exportable: ExportableModel,
-    brain: SEDBrain,
+    trained: Trained,
     valid: dict[str, SplitScores],
     test: dict[str, SplitScores],
 ) -> None:
     """Exports the better network, then computes PSDS and the other figures."""
+    run, exportable, brain, *_ = trained
     hparams, corpus, filters = run.hparams, run.corpus, brain.filters
     choice = results.choose_export(
-        valid, filters, hparams["tune_postprocessing"]
+        valid,
+        filters,
+        hparams["tune_postprocessing"],
+        hparams["separate_events"],
     )
     run.record()
     save_model(
@@ -346,8 +363,8 @@ def report(
     print(summary)
 
 
-def main(arguments: list[str]) -> None:
-    """Parses, prepares, builds, fits and evaluates."""
+def train(arguments: list[str]) -> Trained | None:
+    """Parses, prepares, builds and fits; with --prepare_only, gives None."""
     # The settings are cmt.yaml, under a preset, the given file and the flags.
     run_flags, overrides = split_flags(arguments)
     hparams_file, run_opts, _ = sb.parse_arguments(run_flags)
@@ -366,7 +383,7 @@ def main(arguments: list[str]) -> None:
         )
     on_main_process(settings.log_warnings)
     if hparams["prepare_only"]:
-        return
+        return None
     if hparams["keep_freed_memory"]:
         keep_freed_memory()
 
@@ -377,14 +394,14 @@ def main(arguments: list[str]) -> None:
         corpus.classes,
         hparams["init_from"],
     )
-    model, cache = exportable.model, None
+    model, caches = exportable.model, {}
     on_main_process(run.keep_front_ends, model.front_ends)
     if hparams["cache_encoder"]:
-        cache = open_encoder_cache(
+        caches = open_encoder_caches(
             run.cache_folder, exportable, hparams["views"]
         )
     streams = TrainingStreams.from_settings(corpus, hparams)
-    datasets = dataio_prep(run, corpus, streams, model, cache)
+    datasets = dataio_prep(run, corpus, streams, model, caches)
     options = loaders.worker_options(hparams["num_workers"], run_opts.device)
     train_set = loaders.TrainingLoader(
         datasets["train"], streams.sampler, **options
@@ -398,15 +415,22 @@ def main(arguments: list[str]) -> None:
 
     brain = SEDBrain(model, streams, run)
     try_step(brain, datasets["train"])  # So that a broken part fails at once
-    if cache:
-        names = ["valid", "test"] if run_opts.test_only else list(datasets)
-        windows = [w for name in names for w in datasets[name].windows]
-        encoder = model.front_ends.parts["encoder"]
-        cache.fill(windows, lambda wavs: encoder(wavs.to(brain.device)))
+    n_epochs = hparams["epoch_counter"].limit
+    windows = [] if run_opts.test_only else streams.used_windows(n_epochs)
+    windows += [*datasets["valid"].windows, *datasets["test"].windows]
+    for name, cache in caches.items():
+        cache.fill(windows, model.front_ends.parts[name], brain.device)
     brain.collect_from(valid_set)
     brain.fit(hparams["epoch_counter"], train_set, valid_set)
-    valid, test = brain.score(valid_set), brain.score(test_set)
-    on_main_process(report, run, exportable, brain, valid, test)
+    return Trained(run, exportable, brain, valid_set, test_set)
+
+
+def main(arguments: list[str]) -> None:
+    """Trains, scores the best epoch, and exports it."""
+    if trained := train(arguments):
+        valid = trained.brain.score(trained.valid_set)
+        test = trained.brain.score(trained.test_set)
+        on_main_process(report, trained, valid, test)
 
 
 if __name__ == "__main__":

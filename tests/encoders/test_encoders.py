@@ -15,6 +15,7 @@ from cmt_plugin import (
     WhisperEncoder,
 )
 from cmt_plugin.encoders.framed import FramedEncoder
+from cmt_plugin.encoders.whisper_spectrogram import WhisperSpectrogram
 
 KINDS = {"whisper": WhisperEncoder, "ast": ASTEncoder, "beats": BEATsEncoder}
 
@@ -49,6 +50,20 @@ def test_whisper_tiny_equals_transformers_on_30_seconds():
     torch.testing.assert_close(ours.log_mels(wavs), features, atol=1e-3, rtol=0)
     expected = torch.stack(layers[1:3], 2)
     torch.testing.assert_close(ours(wavs), expected, atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("speed", [1 / 8, 12])
+def test_a_fitted_spectrogram_is_whispers_own_at_another_speed(speed):
+    wavs = audio(1)
+    fitted = WhisperSpectrogram(80, round(16000 * speed), 160)
+    torch.testing.assert_close(fitted(wavs), WhisperSpectrogram()(wavs))
+
+
+def test_a_narrow_band_fills_the_spectrogram():
+    fitted = WhisperSpectrogram(80, 250_000, 50, 40_000, 60_000)
+    tones = torch.tensor([[40_500], [59_500]]) * torch.arange(5000) / 250_000
+    bands = fitted(torch.sin(2 * torch.pi * tones)).mean(2).argmax(1)
+    assert bands[0] < 5 and bands[1] > 74 and fitted.bands.any(0).all()
 
 
 def test_ast_equals_transformers(sources):

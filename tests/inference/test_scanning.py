@@ -9,9 +9,9 @@ import torch
 
 from cmt_plugin import ClassFilter, FrameGrid, InputError, SoundEventDetector
 from cmt_plugin.audio.reading import AudioError, AudioFile, read_audio
+from cmt_plugin.evaluation.class_tuners import CANDIDATES
 from cmt_plugin.evaluation.postprocessing import postprocess
 from cmt_plugin.evaluation.stitching import RawScores
-from cmt_plugin.evaluation.tuning import CANDIDATES
 from cmt_plugin.inference import score_blocks as blocks
 from cmt_plugin.inference.sample_blocks import FileSource, WaveformSource
 from cmt_plugin.inference.scanning import Scanner
@@ -19,7 +19,13 @@ from cmt_plugin.inference.stream import EventStream
 from cmt_plugin.scores import Scores, events_in
 from tests.corpora import CLASSES, write_audio
 
-FILTERS = [*CANDIDATES, ClassFilter(1), ClassFilter(9, True, 2, 1.2, 0.3)]
+FILTERS = [
+    ClassFilter(3, min_frames=5, exclusive=True),
+    ClassFilter(1, exclusive=True),
+    *CANDIDATES,
+    ClassFilter(1),
+    ClassFilter(9, True, 2, 1.2, 0.3, min_frames=3),
+]
 NAMES = [f"class {k:02}" for k in range(len(FILTERS))]
 
 

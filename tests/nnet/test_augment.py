@@ -8,6 +8,7 @@ from cmt_plugin.nnet.augment import (
     Mixup,
     TimeMask,
     TimeShift,
+    add_labeled_sound,
 )
 
 GRID = FrameGrid(100, 10, 2, 4.0)
@@ -97,3 +98,16 @@ def test_a_mask_can_be_kept_to_the_strong_clips():
     after = TimeMask(GRID, 7, strong_only=True)(before)
     assert not torch.equal(after.inputs["mels"][:3], before.inputs["mels"][:3])
     assert torch.equal(after.inputs["mels"][3:], before.inputs["mels"][3:])
+
+
+def test_added_sound_comes_with_its_labels():
+    before = labelled_by_its_own_energy()
+    before.inputs["mels"][6:] = 1
+    before.n_samples[8] = 100
+    lengths = GRID.relative_lengths(before.n_samples)
+    after, added = add_labeled_sound(before, 3, lengths)
+    gained = (after.inputs["mels"] - before.inputs["mels"])[:, :40:2] > 0
+    gained[8, 5:] = False  # Padding
+    assert gained[6:].any((1, 2)).all() and not gained[:6].any()
+    assert torch.equal(added.frame, gained.float())
+    assert torch.equal(added.clip, gained.any(1).float())

@@ -35,6 +35,19 @@ def test_the_worked_examples_labels_and_weights():
     )
 
 
+def test_added_sound_joins_the_teachers_targets():
+    """The classes: in both, the teacher's, added, neither, and two unknown."""
+    student = Prediction(clip=torch.full((1, 6), 0.6))
+    teacher = Prediction(clip=torch.tensor([[0.9, 0.9, 0.1, 0.1, 0.9, 0.1]]))
+    added = Prediction(clip=torch.tensor([[1, 0, 1, 0, math.nan, math.nan]]))
+    confident = ConfidentConsistencyLoss(ConfidentPseudoLabeler())
+    assert confident(student, teacher, None, added).item() == pytest.approx(
+        -math.log(0.6) * (1 + 0.9 + 1 + 0 + 0.9 + 0) / 6
+    )
+    squared = MSEConsistencyLoss()(student, teacher, None, added).item()
+    assert squared == pytest.approx((0.16 + 0.09 + 0.16 + 0.25 + 0.09 + 0) / 6)
+
+
 def test_the_worked_examples_losses():
     student, teacher = worked_example()
     loss = ConfidentConsistencyLoss(ConfidentPseudoLabeler(median_frames=3))

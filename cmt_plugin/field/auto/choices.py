@@ -1,7 +1,7 @@
 """Settings that were chosen, each with its reason."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,13 @@ class Choices:
     ---------
     given : mapping
         The settings that the user gave.
+    won : mapping
+        The values that have replaced a rule's choice in a trial.
+
+    Attributes
+    ----------
+    rivals : dict
+        For some settings, the other values that are worth a trial.
 
     Example
     -------
@@ -26,15 +33,24 @@ class Choices:
     lr: 0.1     # Why.
     """
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        self.given = given
+    def __init__(
+        self, given: Mapping[str, Any], won: Mapping[str, Any] = {}
+    ) -> None:
+        self.given, self.won = given, won
         self.values: dict[str, Any] = {}
         self.reasons: dict[str, str] = {}
+        self.rivals: dict[str, Sequence] = {}
 
-    def make(self, name: str, value: T, reason: str) -> T:
+    def make(
+        self, name: str, value: T, reason: str, rivals: Sequence[T] = ()
+    ) -> T:
         """Records a choice, and gives the value on which later ones build."""
         if name in self.given:
             value, reason = self.given[name], "You gave this."
+        elif name in self.won:
+            value, reason = self.won[name], "It won its trial."
+        elif rivals:
+            self.rivals[name] = rivals
         # A module of the user's own stays in their file.
         if not callable(value):
             self.values[name], self.reasons[name] = value, reason

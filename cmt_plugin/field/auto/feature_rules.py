@@ -1,7 +1,7 @@
 """The rules for what the network hears: band, frames, windows and filters."""
 
 import math
-from statistics import median_low
+from typing import Any
 
 import numpy as np
 
@@ -14,48 +14,65 @@ from cmt_plugin.grid import FrameGrid
 
 _RATES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384)  # kHz
 _SHORTEST_FRAME, _LONGEST_FRAME = 0.001, 0.256
-# Labels grow by a frame when they are rounded, and PSDS1 allows 30% in all.
-_FRAMES_PER_EVENT, _FRAMES_PER_CLIP = 4, 100
+_FRAMES_PER_EVENT, _FRAMES_PER_SHORT_EVENT, _FRAMES_PER_CLIP = 5, 4, 100
 _WINDOW_FRAMES = 156.25
 _MOST_WINDOWS_PER_TAG = 8
 _MOST_HALVINGS, _USUAL_VALID_SHARE = 2, 0.1
 _FEWEST_MELS = 16
-_LONGEST_FILTER = 31
-# Whisper's steps are 20 ms, and it learnt from sound in this band.
+_LONGEST_FILTER, _MERGED_SHARE = 31, 0.01
+_CHANCE_OVERLAPS = 10
+# The pretrained encoders' steps are 20 ms or more, and they learnt this band.
 _ENCODER_FRAMES, _ENCODER_BAND = (0.032, 0.128), (200, 8000)
+_ENCODER_RATE = 16_000
 _BAND_MARGIN = 1.25
-_FAINT_DECIBELS, _CROWDED_SHARE = 10, 0.3
+_FAINT_DECIBELS, _CROWDED_SHARE, _NOISE_QUANTILE = 10, 0.5, 0.3
 
 
 def choose_hearing(survey: Survey, choices: Choices) -> FrameGrid:
     """Chooses the encoder, the features, the time axis and the filters."""
-    frame, why_frame = _frame_seconds(survey, min(survey.short_events))
-    encoder = choices.make("encoder", *_encoder(survey, choices))
-    has_encoder = encoder != "none"
-    if has_encoder:
-        choices.make(
-            "fuse_cnn", False, "Alone, it trains several times faster."
-        )
-        shortest, longest = _ENCODER_FRAMES
-        if not shortest <= frame <= longest:
-            frame = float(np.clip(frame, shortest, longest))
-            why_frame += f" The encoder's nearest is {seconds_text(frame)}."
-    rate, low, high = _band(survey, choices, has_encoder)
-    hop = choices.make("hop_length", max(round(frame * rate), 1), why_frame)
+    frame, why_frame = _frame_seconds(survey)
+    shortest, longest = _ENCODER_FRAMES
+    is_in_band = (
+        survey.band(0.5)[1] <= _ENCODER_BAND[1]
+        and survey.band(0.9)[1] >= _ENCODER_BAND[0]
+    )
+    is_familiar = is_in_band and frame >= shortest
+    encoder = _encoder(choices, is_familiar)
+    is_fitted = encoder == "whisper" and not is_familiar
+    has_own_scale = encoder != "none" and not is_fitted
+    if encoder != "none":
+        choices.make("fuse_cnn", False, "Alone, it trains faster.")
+    if has_own_scale and not shortest <= frame <= longest:
+        frame = float(np.clip(frame, shortest, longest))
+        why_frame += f" The encoder's nearest is {seconds_text(frame)}."
+    rate, low, high = _band(survey, choices, has_own_scale)
+    scales = [frame, *_other_scales(survey, frame)]
+    if has_own_scale:
+        scales = [s for s in scales if shortest <= s <= longest]
+    hop, *rivals = (2 * max(round(scale * rate / 2), 1) for scale in scales)
+    hop = choices.make("hop_length", hop, why_frame, rivals)
     columns = math.prod(choices.given.get("time_pooling", [1]))
-    frame = hop * columns / rate
-    window = round(_WINDOW_FRAMES * frame, 6)
-    why = "That is 156 frames."
+    if is_fitted:
+        why = "Whisper hears this band, in a step for each frame."
+        choices.make("encoder_hop_length", max(hop * columns // 2, 1), why)
+    window = _window_seconds(survey, choices, hop * columns / rate)
+    grid = FrameGrid(rate, hop, columns, window)
+    _spectrogram(survey, choices, grid, low, high)
+    _filters(survey, choices, grid)
+    return grid
+
+
+def _window_seconds(survey: Survey, choices: Choices, frame: float) -> float:
+    window, why = round(_WINDOW_FRAMES * frame, 6), "That is 156 frames."
+    coarse = choices.given.get("coarse_encoder")
+    if coarse and window < coarse.window_seconds < 2 * window:
+        window, why = coarse.window_seconds, "That is the encoder's."
     if survey.typical_recording < 0.9 * window:
         window = round(max(survey.typical_recording, 4 * frame), 6)
         why = "The labelled recordings are no longer."
     if (shorter := _window_to_hold_out(survey, window)) < window:
         window, why = shorter, "A longer one would leave none to validate on."
-    window = choices.make("window_seconds", window, why)
-    grid = FrameGrid(rate, hop, columns, window)
-    _spectrogram(survey, choices, grid, low, high)
-    _filters(survey, choices, grid)
-    return grid
+    return choices.make("window_seconds", window, why)
 
 
 def _window_to_hold_out(survey: Survey, window: float) -> float:
@@ -71,19 +88,21 @@ def _window_to_hold_out(survey: Survey, window: float) -> float:
     return window
 
 
-def _frame_seconds(survey: Survey, short: float) -> tuple[float, str]:
-    gap = survey.short_gap
-    wanted = short / _FRAMES_PER_EVENT
-    why = f"Short events last {seconds_text(short)}"
-    if gap < wanted:
-        # A few events that nearly touch are not worth far finer frames.
+def _frame_seconds(survey: Survey) -> tuple[float, str]:
+    typical, short = survey.typical_event, min(survey.short_events)
+    wanted = min(typical / _FRAMES_PER_EVENT, short)
+    why = (
+        f"Events last {seconds_text(typical)}, short ones {seconds_text(short)}"
+    )
+    if (gap := survey.short_gap()) < wanted:
+        # However short, a pause gets a frame, so far finer ones gain little.
         wanted = max(gap, wanted / 2)
         why += f", and short pauses {seconds_text(gap)}"
     if wanted > (finest := survey.typical_recording / _FRAMES_PER_CLIP):
         wanted = finest
         why = f"Recordings last {seconds_text(survey.typical_recording)}"
     if not survey.has_times:
-        why = f"With no times given, bursts last {seconds_text(short)}"
+        why = f"With no times given, bursts last {seconds_text(typical)}"
         most_frames = _MOST_WINDOWS_PER_TAG * _WINDOW_FRAMES
         wanted = max(wanted, 2 * survey.typical_recording / most_frames)
     wanted = float(np.clip(wanted, _SHORTEST_FRAME, _LONGEST_FRAME))
@@ -91,50 +110,60 @@ def _frame_seconds(survey: Survey, short: float) -> tuple[float, str]:
     return frame, f"{why}, so a frame is about {seconds_text(frame)}."
 
 
-def _encoder(survey: Survey, choices: Choices) -> tuple[str, str]:
-    if "encoder" in choices.given:
-        return choices.given["encoder"], ""
-    if choices.given.get("network", "crnn") != "crnn" or (
-        choices.given.keys() & {"features", "build_network"}
+def _other_scales(survey: Survey, frame: float) -> list[float]:
+    """Half the frame, if that might suit short events or pauses better."""
+    short = min(survey.short_events) / _FRAMES_PER_SHORT_EVENT
+    is_coarse = frame > max(min(short, survey.short_gap()), _SHORTEST_FRAME)
+    return [frame / 2] * (survey.has_times and is_coarse)
+
+
+def _encoder(choices: Choices, is_familiar: bool) -> Any:
+    """The encoder that hears frame by frame, or "none" for the CNN."""
+    given = choices.given
+    name = "fine_encoder" if given.get("coarse_encoder") else "encoder"
+    if name != "encoder":
+        choices.make("encoder", "none", "")  # The record repeats the user's.
+    if name in given:
+        return choices.make(name, "none", "")
+    if given.get("network", "crnn") != "crnn" or (
+        given.keys() & {"features", "build_network"}
     ):
-        return "none", "It would take the place of the parts that you gave."
-    # An encoder gains so much that a few brisk classes must make do with it.
-    usual_frame, _ = _frame_seconds(survey, median_low(survey.short_events))
-    if min(usual_frame, *survey.short_events) < _ENCODER_FRAMES[0]:
-        return "none", "The events are too brief for an encoder's steps."
-    lowest, highest = _ENCODER_BAND
-    if survey.band(0.5)[1] > highest or survey.band(0.9)[1] < lowest:
-        return "none", f"An encoder hears only {lowest} to {highest} Hz well."
+        why = "It would take the place of the parts that you gave."
+        return choices.make(name, "none", why)
     try:
-        WhisperEncoder.pretrained(choices.given.get("encoder_source"))
+        WhisperEncoder.pretrained(given.get(f"{name}_source"))
     except InputError:
-        if "encoder_source" in choices.given:
+        if f"{name}_source" in given:
             raise
-        return (
-            "none",
-            "Whisper would suit; --encoder whisper says what it lacks.",
-        )
-    return "whisper", "The events are slow enough, and lie in its band."
+        why = f"Whisper could not be loaded; --{name} whisper says why."
+        return choices.make(name, "none", why)
+    if is_familiar:
+        why = "The events have the band and the pace that it learnt."
+        return choices.make(name, "whisper", why, ["none"])
+    return choices.make(name, "none", "The CNN is the plainest.", ["whisper"])
 
 
 def _band(
-    survey: Survey, choices: Choices, has_encoder: bool
+    survey: Survey, choices: Choices, has_own_scale: bool
 ) -> tuple[int, float, float]:
     low, high = survey.band(0.99)
-    found = f"The events lie from {low:,.0f} to {high:,.0f} Hz."
+    why = f"The events stand out from {low:,.0f} to {high:,.0f} Hz."
     needed = 2 * _BAND_MARGIN * high
     enough = [1000 * r for r in _RATES if 1000 * r >= needed]
-    rate, why = min([*enough, survey.sample_rate]), found
-    if has_encoder:
-        rate, why = WhisperEncoder.sample_rate, "That is the encoder's."
+    rate = min([*enough, survey.sample_rate])
+    if has_own_scale:
+        rate, why = _ENCODER_RATE, "That is the encoder's."
+    coarse = choices.given.get("coarse_encoder")
+    if coarse and rate < (heard := min(coarse.sample_rate, survey.sample_rate)):
+        rate, why = heard, "The encoder hears that much."
     rate = choices.make("sample_rate", rate, why)
     top = choices.make(
         "f_max", round(min(_BAND_MARGIN * high, rate / 2)), "Just above them."
     )
     top = top or rate // 2
     # Two octaves leave room for what the events must be told from.
-    bottom = round(min(low / _BAND_MARGIN, top / 4))
-    return rate, choices.make("f_min", bottom, "Just below them."), top
+    bottom = round(min(low / 2, top / 4))
+    return rate, choices.make("f_min", bottom, "An octave or so below."), top
 
 
 def _spectrogram(
@@ -167,14 +196,11 @@ def _spectrogram(
     if survey.long_event > grid.window_seconds / 4:
         quantile, why = 0.0, "Long events would be taken for background."
     elif survey.event_share() > _CROWDED_SHARE:
-        quantile, why = (
-            0.0,
-            "Events fill so much that a median would be theirs.",
-        )
+        quantile, why = 0.0, "Events fill too much to find a background."
     elif decibels > _FAINT_DECIBELS:
         quantile, why = 0.0, "The events stand well above their background."
     else:
-        quantile = 0.5
+        quantile = _NOISE_QUANTILE
         why = (
             f"Events are {decibels:.0f} dB over a background, which this evens."
         )
@@ -182,11 +208,16 @@ def _spectrogram(
 
 
 def _filters(survey: Survey, choices: Choices, grid: FrameGrid) -> None:
-    shortest = min(*survey.short_events, survey.short_gap) / grid.frame_seconds
+    choices.make("separate_events", True, "Events are counted one by one.")
     # A median filter removes what is shorter than half of it.
-    length = min(2 * round(0.7 * shortest - 0.25) + 1, _LONGEST_FILTER)
+    event = round(0.7 * min(survey.short_events) / grid.frame_seconds - 0.25)
+    pause = survey.short_gap(_MERGED_SHARE) / grid.frame_seconds - 1
+    length = min(2 * int(min(event, pause)) + 1, _LONGEST_FILTER)
     length = max(min(length, grid.window_frames // 4 | 1), 1)
     why = "It keeps short events and pauses."
     choices.make("median_frames", length, why)
     choices.make("pseudo_label_median_frames", length, why)
+    if survey.count_chance_overlaps() >= _CHANCE_OVERLAPS:
+        why = "No two classes overlap, though by chance many would."
+        choices.make("one_class_at_a_time", True, why)
     choices.make("time_shift", grid.window_frames // 2, "Half of a window.")

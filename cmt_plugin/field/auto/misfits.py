@@ -49,15 +49,19 @@ def misfit_warnings(survey: Survey, hparams: Mapping[str, Any]) -> list[str]:
 def require_audible(survey: Survey, hparams: Mapping[str, Any]) -> None:
     """Refuses a model that could hear next to nothing of a class."""
     low, top = 0.0, hparams["grid"].sample_rate / 2
-    encoder = hparams["chosen_encoder"]
-    if encoder is not None and not hparams["fuse_cnn"]:
+    encoder, bands = hparams["chosen_encoder"], None
+    if encoder is None:
+        if isinstance(hparams["features"], MelMagnitudes):
+            bands = hparams["features"].settings
+    elif not hparams["fuse_cnn"]:
         factory = getattr(encoder, "func", encoder)
-        kind = getattr(factory, "__self__", factory)
-        top = min(top, getattr(kind, "sample_rate", 2 * top) / 2)
+        bands = getattr(encoder, "keywords", {}).get("spectrogram")
+        if not bands:
+            kind = getattr(factory, "__self__", factory)
+            top = min(top, getattr(kind, "sample_rate", 2 * top) / 2)
     unheard = {c: f for c, f in survey.lowest_hertz.items() if f >= top}
-    if encoder is None and isinstance(hparams["features"], MelMagnitudes):
+    if bands:
         # A narrow band may be meant to shut out louder sounds than the class.
-        bands = hparams["features"].settings
         low, top = bands["f_min"], bands["f_max"] or top
         for label, excerpts in survey.excerpts.items():
             first, last = (hertz_below(excerpts, s) for s in (0.05, 0.95))

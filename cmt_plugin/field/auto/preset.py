@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from cmt_plugin.errors import InputError
+from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.field.auto.choices import Choices
 from cmt_plugin.field.auto.class_share_rule import choose_frequencies
 from cmt_plugin.field.auto.feature_rules import choose_hearing
@@ -17,14 +17,17 @@ RECORD = "auto.yaml"
 # Until the choices are made, these may clash with the defaults.
 DEPENDENT_PARTS = ("features", "build_model", "views")
 _OF_THE_GRID = "sample_rate hop_length time_pooling window_seconds".split()
-_OF_THE_PARTS = (
-    "encoder fuse_cnn f_min f_max n_fft n_mels noise_quantile".split()
-)
+_OF_THE_PARTS = """
+    encoder encoder_hop_length fuse_cnn f_min f_max n_fft n_mels noise_quantile
+""".split()
 
 
 def choose_settings(
-    survey: Survey, given: Mapping[str, Any], has_gpu: bool
-) -> str:
+    survey: Survey,
+    given: Mapping[str, Any],
+    has_gpu: bool,
+    won: Mapping[str, Any] = {},
+) -> Choices:
     """Applies every rule.
 
     Arguments
@@ -35,13 +38,14 @@ def choose_settings(
         The settings that the user gave, on which the other choices build.
     has_gpu : bool
         Whether training can afford more.
+    won : mapping
+        The values that trials have put in place of the rules' own.
 
     Returns
     -------
-    record : str
-        A hyperparameter file, with each choice's reason as a comment.
+    choices : Choices
     """
-    choices = Choices(given)
+    choices = Choices(given, won)
     choices.values["preset"], choices.reasons["preset"] = "auto", "It chose:"
     grid = choose_hearing(survey, choices)
     choose_teaching(survey, choices, grid, has_gpu)
@@ -53,7 +57,7 @@ def choose_settings(
         # These hold the YAML's values, which that model need not have.
         for name in _OF_THE_PARTS:
             choices.values.pop(name, None)
-    return choices.as_yaml() + "\n"
+    return choices
 
 
 def given_settings(hparams: Any) -> dict[str, Any]:
@@ -74,6 +78,9 @@ def given_settings(hparams: Any) -> dict[str, Any]:
     if hparams["init_from"] is not None:
         # That model's parts replace whatever these would build.
         given |= {name: hparams[name] for name in _OF_THE_PARTS}
+    elif callable(coarse := hparams["coarse_encoder"]):
+        with blamed_on("The encoder"):
+            given["coarse_encoder"] = coarse()
     return given
 
 

@@ -15,26 +15,28 @@ from cmt_plugin.scores import true_runs
 
 # Thirds of an octave from 8 Hz to 200 kHz, whatever a file's rate.
 BAND_EDGES = 1000 * 2 ** (np.arange(-21, 24) / 3)
-_LONGEST_SECONDS, _SHORTEST_CONTEXT = 4.0, 0.5
+_LONGEST_SECONDS, _SHORTEST_CONTEXT = 4.0, 2.0
 _LONGEST_UNTIMED_SECONDS = 30.0
 _FEWEST_BACKGROUND_COLUMNS = 8
-# A band's power must be this many times the background's to be the event's.
-_CLEAR_RATIO = 2.0
+# Against a quiet background, a loud event's leakage stands out in every band.
+_FLOOR, _LEAKED_SHARE = 1e-6, 0.2
+# How far a band may stand out by chance in one event, and in any number.
+_CHANCE_DECIBELS, _LEAST_DECIBELS = 6.0, 0.5
 _BURST_STEP_SECONDS, _BURST_DECIBELS = 0.002, 6.0
 
 
 class Excerpt(NamedTuple):
-    """One event's power in each of the bands.
+    """The power in each of the bands, in and around one event.
 
     Arguments
     ---------
-    excess : numpy.ndarray
-        The power that the event adds.
+    own : numpy.ndarray
+        During the event.
     background : numpy.ndarray
-        The steady power around it.
+        Around it; all 0 if there is nothing to compare it with.
     """
 
-    excess: np.ndarray
+    own: np.ndarray
     background: np.ndarray
 
 
@@ -73,17 +75,16 @@ def measure_event(
 
     inside = touched_by(event)
     inside[np.abs(times - event.onset).argmin()] = True
-    outside = ~inside
-    for other in recording.events or ():
-        if other.offset > start and other.onset < end:
-            outside &= ~touched_by(other)
     own = bands[:, inside].mean(1)
-    if outside.sum() < _FEWEST_BACKGROUND_COLUMNS:
-        # With nothing to compare it with, all of the sound may be the event.
-        return Excerpt(own, np.zeros_like(own))
-    background = bands[:, outside].mean(1)
-    is_clear = own > _CLEAR_RATIO * background
-    return Excerpt((own - background) * is_clear, background)
+    near = [
+        e for e in recording.events or () if e.offset > start and e.onset < end
+    ]
+    # In a crowd, the other classes are the background.
+    for avoided in near, [e for e in near if e.label == event.label]:
+        outside = ~np.any([inside, *map(touched_by, avoided)], axis=0)
+        if outside.sum() >= _FEWEST_BACKGROUND_COLUMNS:
+            return Excerpt(own, bands[:, outside].mean(1))
+    return Excerpt(own, np.zeros_like(own))
 
 
 def find_bursts(recording: Recording, channel: int | None) -> list[Event]:
@@ -108,12 +109,27 @@ def find_bursts(recording: Recording, channel: int | None) -> list[Event]:
     ] or whole
 
 
+def contrast(excerpts: Sequence[Excerpt]) -> np.ndarray:
+    """The decibels by which a class surely stands out, in each band.
+
+    Power would point to rumble, whose chance swings outweigh a clear whistle.
+    With no background at all, the whole sound may be the class.
+    """
+    compared = [e for e in excerpts if e.background.any()] or excerpts
+    own, background = np.transpose(compared, (1, 0, 2))
+    floor = _FLOOR * own.max(1, keepdims=True) + 1e-30
+    decibels = 10 * np.log10((own + floor) / (background + floor))
+    chance = _LEAST_DECIBELS + _CHANCE_DECIBELS / math.sqrt(len(compared))
+    usual = decibels.mean(0)
+    return (usual - max(chance, _LEAKED_SHARE * usual.max())).clip(min=0)
+
+
 def hertz_below(excerpts: Sequence[Excerpt], share: float) -> float | None:
-    """The band edge under which a share of the events' power lies, if any."""
-    shapes = [e.excess / e.excess.sum() for e in excerpts if e.excess.any()]
-    if not shapes:
+    """The band edge under which a share of the contrast lies, if it has any."""
+    totals = contrast(excerpts).cumsum()
+    if not totals[-1]:
         return None
-    band = np.mean(shapes, 0).cumsum().searchsorted(share)
+    band = totals.searchsorted(share * totals[-1])
     return float(BAND_EDGES[band + (share >= 0.5)])
 
 

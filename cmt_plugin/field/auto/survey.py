@@ -1,24 +1,27 @@
 """What can be measured of a corpus's training audio and labels."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
 from cmt_plugin.audio.reading import AudioFile
 from cmt_plugin.data.balance import evenly_spread
 from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
-from cmt_plugin.events import Event
+from cmt_plugin.events import Event, merge_overlaps
 from cmt_plugin.field.auto.spectra import (
     Excerpt,
+    contrast,
     find_bursts,
     hertz_below,
     measure_event,
 )
 
-_MOST_EXCERPTS, _EXCERPTS_PER_CLASS = 240, 24
+_MOST_EXCERPTS, _EXCERPTS_PER_CLASS = 400, 40
 _MOST_FILES_OPENED = 40
 # Reaching a later sample of a compressed file means decoding all before it.
 _EARLY_SECONDS = 120.0
@@ -27,6 +30,7 @@ _SHORT_QUANTILE = 0.1
 _FRAGMENT_SHARE = 0.25
 # The few events of a rarer class must not set the pace for all.
 _FEWEST_EVENTS = 5
+_ROUNDING = 1e-6
 
 
 class Survey:
@@ -44,18 +48,22 @@ class Survey:
 
     def __init__(self, corpus: Corpus, channel: int | None = None) -> None:
         self.splits = {name: corpus.splits[name] for name in TRAINING_SPLITS}
-        self.labelled = self.splits["strong"] + self.splits["weak"]
+        labelled = self.splits["strong"] + self.splits["weak"]
+        # Marks are a few chosen boxes in long recordings that are else unknown.
+        self.labelled = [r for r in labelled if not r.marked] or labelled
         self.validation = corpus.validation
         self.classes, self.channel = corpus.classes, channel
         self.has_times = any(r.events for r in self.splits["strong"])
 
     @cached_property
     def events(self) -> dict[str, list[tuple[Recording, Event]]]:
-        """Each class's events, or else the bursts in its weak recordings."""
-        found = defaultdict(list)
+        """Each class's events, or else its marks, or its weak clips' bursts."""
+        found: dict[str, list] = defaultdict(list)
+        marks: dict[str, list] = defaultdict(list)
         for recording in self.splits["strong"]:
             for event in recording.events or ():
-                found[event.label].append((recording, event))
+                place = marks if recording.marked else found
+                place[event.label].append((recording, event))
         tagged = [r for r in self.splits["weak"] if r.labels]
         for label in () if self.has_times else evenly_spread(self.classes, 20):
             holding = [r for r in tagged if label in (r.labels or ())]
@@ -64,7 +72,7 @@ class Survey:
                 # The longest, since noise makes many that are brief.
                 longest = max(bursts, key=lambda e: e.duration)
                 found[label].append((recording, longest))
-        return dict(found)
+        return dict(marks | found)
 
     @cached_property
     def lengths(self) -> dict[str, np.ndarray]:
@@ -87,14 +95,19 @@ class Survey:
         return list(map(float, shorts)) or [self.typical_recording]
 
     @cached_property
+    def typical_event(self) -> float:
+        """The median length of the middle class's events."""
+        medians = [np.median(x) for x in self.lengths.values()]
+        return float(median_low(medians or [self.typical_recording]))
+
+    @cached_property
     def long_event(self) -> float:
         """The median length of the longest class's events."""
         medians = map(np.median, self.lengths.values())
         return float(max(medians, default=self.typical_recording))
 
-    @cached_property
-    def short_gap(self) -> float:
-        """The pause before its class's next that nine in ten events exceed."""
+    def short_gap(self, share: float = _SHORT_QUANTILE) -> float:
+        """The pause within which a share of events have their class's next."""
         gaps = [
             later.onset - first.offset if ours is theirs else np.inf
             for some in self.events.values()
@@ -102,7 +115,7 @@ class Survey:
         ]
         if not (gaps and self.has_times):
             return np.inf
-        return max(float(np.quantile(gaps, _SHORT_QUANTILE, method="lower")), 0)
+        return max(float(np.quantile(gaps, share, method="lower")), 0)
 
     @cached_property
     def typical_recording(self) -> float:
@@ -151,18 +164,17 @@ class Survey:
         return {c: round(hertz, 1) for c, hertz in found.items() if hertz}
 
     def band(self, share: float) -> tuple[float, float]:
-        """The hertz between which at least this share of every class lies."""
+        """The hertz that hold this share of every class's contrast."""
         tail, top = (1 - share) / 2, self.sample_rate / 2
-        lows = [hertz_below(e, tail) or 0 for e in self.excerpts.values()]
-        highs = [
-            hertz_below(e, 1 - tail) or top for e in self.excerpts.values()
-        ]
+        clear = [e for e in self.excerpts.values() if contrast(e).any()]
+        lows = [hertz_below(e, tail) or 0 for e in clear]
+        highs = [hertz_below(e, 1 - tail) or top for e in clear]
         return min(lows, default=0), min(max(highs, default=top), top)
 
     def decibels_over_background(self) -> float:
         """How far the median event stands above all the sound around it."""
         ratios = [
-            each.excess.sum() / each.background.sum()
+            each.own.sum() / each.background.sum() - 1
             for some in self.excerpts.values()
             for each in some
             if each.background.any()
@@ -172,10 +184,36 @@ class Survey:
 
     def event_share(self) -> float:
         """The share of the strongly labelled audio that events fill."""
-        strong = self.splits["strong"]
-        filled = sum(e.duration for r in strong for e in r.events or ())
-        return filled / (self.seconds("strong") or 1)
+        strong = [r for r in self.labelled if r.events is not None]
+        filled = sum(_seconds_covered(r.events or ()) for r in strong)
+        return filled / (sum(r.duration for r in strong) or 1)
+
+    def count_chance_overlaps(self) -> float:
+        """How many events would meet another class's, if placed at random.
+
+        It is 0 if any do meet.
+        """
+        expected = 0.0
+        for recording in self.labelled:
+            events = recording.events or ()
+            by_class: dict[str, float] = defaultdict(float)
+            for event in events:
+                by_class[event.label] += event.duration
+            filled = sum(by_class.values())
+            if filled - _seconds_covered(events) > _ROUNDING * len(events):
+                return 0.0
+            others = (filled - by_class[event.label] for event in events)
+            expected += sum(others) / recording.duration
+        return expected
 
     def seconds(self, split: str) -> float:
-        """How much audio a split has."""
-        return sum(recording.duration for recording in self.splits[split])
+        """How much audio a split has; of a recording with marks, just those."""
+        return sum(
+            _seconds_covered(r.marked) if r.marked else r.duration
+            for r in self.splits[split]
+        )
+
+
+def _seconds_covered(events: Iterable[Event]) -> float:
+    stretches = merge_overlaps(Event(*event[:2], "") for event in events)
+    return sum(stretch.duration for stretch in stretches)

@@ -12,7 +12,7 @@ _FEWEST_ROWS, _MOST_ROWS = 6, 12
 _LEAST_UNLABELLED_SHARE = 0.5
 _FEWEST_STEPS, _STEPS_PER_CLASS, _MOST_STEPS = 750, 125, 8000
 _FEWEST_PASSES, _MOST_PASSES, _EPOCHS = 10, 300, 10
-_RARE_SHARE = 0.1
+_RARE_SHARE, _ADDED_SHARE = 0.1, 0.5
 # An encoder's outputs take 240 kB, and a CPU a fifth of a second, a window.
 _MOST_ENCODED, _MOST_ENCODED_ON_GPU = 4000, 40_000
 
@@ -39,8 +39,13 @@ def choose_teaching(
         f"There are {seconds_text(unlabelled)} of unlabelled audio, to "
         f"{seconds_text(labelled)} with labels."
     )
-    has_enough = unlabelled >= _LEAST_UNLABELLED_SHARE * labelled
-    choices.make("method", "cmt_plus" if has_enough else "supervised", amounts)
+    if unlabelled >= _LEAST_UNLABELLED_SHARE * labelled:
+        choices.make("method", "cmt_plus", amounts, ["supervised"])
+    else:
+        choices.make("method", "supervised", amounts)
+    if unlabelled and survey.has_times:
+        why = "The student hears labelled events over the unlabelled audio."
+        choices.make("add_events", _ADDED_SHARE, why)
 
     sizes = [
         len(training_windows(survey.splits["strong"], grid)),

@@ -1,6 +1,7 @@
 """From label files and folders of audio to checked, repaired recordings."""
 
 import functools
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -172,7 +173,12 @@ def _read_source(
 def _search(folder: Path) -> tuple[AudioFolder, dict[str, str]]:
     """Gives the audio, and the reason for each file that is passed over."""
     strays: dict[str, str] = {}
-    return AudioFolder(folder, strays.__setitem__), strays
+    files = list_files(folder, passed_over=strays.__setitem__)
+    return AudioFolder(folder, files), strays
+
+
+def _is_whole_path(name: str) -> bool:
+    return os.path.isabs(name) and os.path.isfile(name)
 
 
 def _listing(
@@ -181,7 +187,14 @@ def _listing(
     """Finds the audio for each of a source's names, and fits times to it."""
     assert source.folder is not None
     listing = Listing(source, is_weak=labels.is_weak or source.split == "weak")
-    folder, strays = search(source.folder)
+    # Marks name their audio by whole paths, and may lie in any large folder.
+    is_located = bool(labels.clips) and not labels.tracks
+    is_located &= all(map(_is_whole_path, labels.clips))
+    folder, strays = (
+        (AudioFolder(source.folder, []), {})
+        if is_located
+        else search(source.folder)
+    )
     if source.table is None:
         listing.names = folder.files
         # Links may give one file several names.

@@ -54,6 +54,9 @@ class ClipLabels:
         Stretches from which a mark removes other files' events of a class.
     is_marks : bool
         Whether marks are all that there is.
+    is_segments : bool
+        Whether a row says that its class occurs in a fixed segment, so that
+        rows which touch are one event.
     band : tuple of float, optional
         The lowest and the highest frequency of the boxes, if there are any.
     """
@@ -66,6 +69,7 @@ class ClipLabels:
     checked: list[Event] = field(default_factory=list)
     wrong: list[Event] = field(default_factory=list)
     is_marks: bool = False
+    is_segments: bool = False
     band: tuple[float, float] | None = None
 
     @classmethod
@@ -100,6 +104,7 @@ class ClipLabels:
         else:
             other._remove(self.wrong)
         self.is_marks &= other.is_marks
+        self.is_segments |= other.is_segments
         self.checked += other.checked
         self.wrong += other.wrong
         self.events += other.events

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import AUDIO_SUFFIXES, PREFERRED_SUFFIXES, clip_id
-from cmt_plugin.field.file_search import PassedOver, list_files
+from cmt_plugin.field.file_search import list_files
 from cmt_plugin.text import plain_name
 
 # A path from a root, from a drive or from outside the folder.
@@ -214,15 +214,13 @@ class AudioFolder(NameIndex):
     ---------
     folder : pathlib.Path
         Where the audio is.
-    passed_over : callable, optional
-        As for ``list_files``.
+    files : list of str, optional
+        What ``list_files`` gives for it, which is called by default.
     """
 
-    def __init__(
-        self, folder: Path, passed_over: PassedOver | None = None
-    ) -> None:
+    def __init__(self, folder: Path, files: list[str] | None = None) -> None:
         self.folder = folder
-        self.files = list_files(folder, passed_over=passed_over)
+        self.files = list_files(folder) if files is None else files
         super().__init__(self.files, folder)
 
     def find(self, name: str) -> str | None:

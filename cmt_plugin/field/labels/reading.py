@@ -164,6 +164,9 @@ class LabelReader:
         if unit == "s" or unit and not is_seconds:
             labels.units = {Unit.SECONDS}
         times.follow_audio(labels, clips, files, options, path)
+        if times.are_segments(labels):
+            for clip in labels:
+                clip.is_segments = True
         if options.point_seconds:
             times.lengthen_instants(clips, options.point_seconds)
 

@@ -53,6 +53,9 @@ def fit_labels(
         for e in clip.events
         if e.label
     ]
+    has_classless = len(certain) < len(clip.events)
+    if clip.is_segments:
+        certain = merge_overlaps(certain)
     likely, soft = [], None
     if clip.soft:
         # Soft labels come in pieces, so joining them is no repair.
@@ -62,7 +65,7 @@ def fit_labels(
     events, changes = repair_events(certain + likely, duration)
 
     unknown = clip.unknown_in(duration, classes)
-    if unknown or len(certain) < len(clip.events):
+    if unknown or has_classless:
         unknown += (event for event in clip.events if not event.label)
         unknown = merge_overlaps(
             Event(*e[:3]) for e in clip_to(unknown, duration)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,7 @@ GIVE_THE_UNIT = "If its times are not seconds, give --time_unit ms or samples."
 Clips = Mapping[str, ClipLabels]
 # Whole numbers as large as these are more often milliseconds than seconds.
 _DOUBTFUL_LENGTH, _DOUBTFUL_END = 30, 1000
+_FEWEST_SEGMENTS, _SEGMENT_ROUNDING_SECONDS = 10, 0.001
 
 
 def to_seconds(
@@ -105,16 +107,40 @@ def follow_audio(
         )
 
 
+def are_segments(clips: Iterable[ClipLabels]) -> bool:
+    """Whether a table's rows are fixed segments, such as BirdNET's.
+
+    They have one length, unless a recording's end cuts one short. They also
+    have scores, or else there are many, of whole seconds.
+    """
+    tables = [clip.events for clip in clips if clip.events]
+    firsts = (min(rows) for rows in tables[:_FEWEST_SEGMENTS])
+    length = max((row.duration for row in firsts), default=0)
+    whole = []
+    for rows in tables:
+        end = max(row.offset for row in rows)
+        for row in rows:
+            if abs(row.duration - length) <= _SEGMENT_ROUNDING_SECONDS:
+                whole.append(row)
+            elif row.duration > length or row.offset < end:
+                return False
+    if any(row.confidence != 1 for row in whole):
+        return len(whole) > 1
+    in_seconds = all(row.onset % 1 == row.offset % 1 == 0 for row in whole)
+    return length > 0 and in_seconds and len(whole) >= _FEWEST_SEGMENTS
+
+
 def lengthen_instants(clips: Clips, seconds: float) -> None:
-    """Makes each event of no length last so long from its instant."""
+    """Makes each event of no length last so long, or until its class's next."""
     for clip in clips.values():
         for events in clip.events, clip.soft, clip.unknown:
-            events[:] = (
-                e._replace(offset=round(e.onset + seconds, 9))
-                if not e.duration
-                else e
-                for e in events
-            )
+            instants = sorted({(e.label, e.onset) for e in events})
+            following = {a: b[1] for a, b in pairwise(instants) if a[0] == b[0]}
+            for n, (onset, offset, label, _) in enumerate(events):
+                if onset == offset:
+                    end = round(onset + seconds, 9)
+                    end = min(end, following.get((label, onset), end))
+                    events[n] = events[n]._replace(offset=end)
 
 
 def require_lengths(clips: Iterable[ClipLabels], source: object) -> None:

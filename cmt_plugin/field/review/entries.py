@@ -13,6 +13,8 @@ class Kind(str, Enum):
     FALSE_ALARM = "false alarm"
     MISS = "miss"
     CONFUSION = "confusion"
+    MERGE = "merge"
+    SPLIT = "split"
     DETECTION = "doubtful detection"
     NEAR_MISS = "possible miss"
 

@@ -1,6 +1,7 @@
-"""With a reference: false alarms, misses and confusions."""
+"""With a reference: false alarms, confusions, misses, merges and splits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from cmt_plugin.evaluation.joined_clips import UNKNOWN_MARGIN_SECONDS
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels.intervals import Cover
 from cmt_plugin.field.review.entries import Entry, Kind
-from cmt_plugin.field.review.score_pieces import Piece, within
+from cmt_plugin.field.review.score_pieces import Piece, middle, within
 
 # As in the intersection F1, half of an event must be matched.
 _ENOUGH = 0.5
@@ -62,12 +63,31 @@ class MistakeFinder:
                     kind = Kind.CONFUSION if other else Kind.FALSE_ALARM
                     entry = piece.entry(kind, event, event.confidence, truth)
                     yield entry._replace(confused_with=other)
+        for kind, wholes, parts in (
+            (Kind.MERGE, detections, truth),
+            (Kind.SPLIT, truth, detections),
+        ):
+            for event in filter(piece.owns, _holding_several(wholes, parts)):
+                event = event._replace(confidence=piece.mean_score(event))
+                if is_wanted(event):
+                    yield piece.entry(kind, event, event.confidence, truth)
 
     def _between(self, start: float, end: float) -> list[Event]:
         near = (self.times[:, 0] < end) & (self.times[:, 1] > start)
         return within(
             (self.events[n] for n in near.nonzero()[0].tolist()), start, end
         )
+
+
+def _holding_several(
+    wholes: Iterable[Event], parts: Iterable[Event]
+) -> Iterator[Event]:
+    """The events in which lie the middles of two or more of their class."""
+    middles = sorted((part.label, middle(part)) for part in parts)
+    for whole in wholes:
+        first, stop = (bisect(middles, (whole.label, t)) for t in whole[:2])
+        if stop - first > 1:
+            yield whole
 
 
 def _class_under(event: Event, truth: Sequence[Event]) -> str:

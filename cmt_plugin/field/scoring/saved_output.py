@@ -12,6 +12,7 @@ from cmt_plugin.data.score_tables import read_score_table
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.metrics import (
     ALL_METRICS,
+    COUNTING_METRICS,
     PER_EMPTY_HOUR,
     Evaluation,
     evaluate,
@@ -40,7 +41,6 @@ from cmt_plugin.text import plain_name
 _OF_DECISIONS = [
     "collar_f1",
     "intersection_f1",
-    "events",
     "precision",
     "recall",
     "segment_f1",
@@ -48,6 +48,7 @@ _OF_DECISIONS = [
 _OF_TIMED_DECISIONS = [*_OF_DECISIONS, "false_alarms_per_hour", PER_EMPTY_HOUR]
 _MOST_SEGMENTS = 20_000_000
 _MOST_RATIO = 200
+_PAUSE_SECONDS = 1e-7
 
 
 def evaluate_score_folder(
@@ -174,11 +175,23 @@ def evaluate_event_list(
     _require_lengths(table, _ends(detected), settings)
     _require_one_unit(truth, detected, reference.place, table)
     classes = sorted({e.label for clip in detected.values() for e in clip})
-    scores = {c: Scores.from_events(e, classes) for c, e in detected.items()}
     total = sum(durations.values())
-    result = evaluate(
-        scores, classes, truth, total, wanted, unknown, settings, lengths
-    )
+
+    def scored(metrics: Sequence[str], pause: float) -> Evaluation:
+        """Scores the detections, each ended so much sooner."""
+        scores = {
+            clip: Scores.from_events(
+                [e._replace(offset=e.offset - pause) for e in events], classes
+            )
+            for clip, events in detected.items()
+        }
+        return evaluate(
+            scores, classes, truth, total, metrics, unknown, settings, lengths
+        )
+
+    # Detections that touch are one to DCASE's metrics, and two in a count.
+    result = scored(wanted, 0.0)
+    result.metrics |= scored(COUNTING_METRICS, _PAUSE_SECONDS).metrics
     result.notes += [
         "psds1, psds2, mpauc and the average precisions are null: they need "
         "scores, and an event list has only one threshold's decisions.",

@@ -25,7 +25,9 @@ preset: !applyref:cmt_plugin.choose [!ref <demo>, {True: small, False: full}]
 # cmt, cmt_plus, mean_teacher, pi_model, temporal_ensembling or supervised
 method: cmt
 network: crnn  # crnn, fdy or mfd
-encoder: none  # none, whisper, beats, ast, or a module of your own
+# none, whisper, beats, ast, onnx, a module of your own, or birdnet, whose
+# licence (CC BY-NC-SA 4.0) forbids commercial use
+encoder: none
 init_from: null  # A model folder whose features and network to start from
 
 corpus: null  # A name; by default, that of the data's folder
@@ -99,15 +101,52 @@ encoder_lr_decay: 0.5  # A layer's rate, as a share of the next one's
 encoder_dropout: 0.25
 embedding_size: 128  # The width to which its output is projected
 fuse_cnn: True  # Whether the CNN runs beside it
+encoder_hop_length: null  # If given, Whisper hears the features' band with it
+whisper_spectrogram: !applyref:cmt_plugin.choose
+  - !ref <encoder_hop_length>
+  - null: null
+  - sample_rate: !ref <sample_rate>
+    hop_length: !ref <encoder_hop_length>
+    f_min: !ref <f_min>
+    f_max: !ref <f_max>
+    noise_quantile: !ref <noise_quantile>
+
+# birdnet and onnx are coarse in time, so they join the CNN or a fine encoder.
+encoder_sample_rate: null  # These three describe the file of onnx
+encoder_window_seconds: null
+encoder_output: null
+coarse_encoder: !applyref:cmt_plugin.choose
+  - !ref <encoder>
+  - birdnet: !name:cmt_plugin.BirdNETEncoder.pretrained
+      source: !ref <encoder_source>
+    onnx: !name:cmt_plugin.OnnxEncoder.pretrained
+      source: !ref <encoder_source>
+      sample_rate: !ref <encoder_sample_rate>
+      window_seconds: !ref <encoder_window_seconds>
+      output: !ref <encoder_output>
+  - null
+fine_encoder: none  # none or whisper
+fine_encoder_source: null
+chosen_fine_encoder: !applyref:cmt_plugin.choose
+  - !ref <fine_encoder>
+  - none: null
+    whisper: !name:cmt_plugin.WhisperEncoder.pretrained
+      source: !ref <fine_encoder_source>
+      n_layers: !ref <encoder_layers>
+      spectrogram: !ref <whisper_spectrogram>
 chosen_encoder: !applyref:cmt_plugin.hparams.choices.choose_or_own
   - !ref <encoder>
   - none: null
     whisper: !name:cmt_plugin.WhisperEncoder.pretrained
-      {source: !ref <encoder_source>, n_layers: !ref <encoder_layers>}
+      source: !ref <encoder_source>
+      n_layers: !ref <encoder_layers>
+      spectrogram: !ref <whisper_spectrogram>
     beats: !name:cmt_plugin.BEATsEncoder.pretrained
       {source: !ref <encoder_source>, n_layers: !ref <encoder_layers>}
     ast: !name:cmt_plugin.ASTEncoder.pretrained
       {source: !ref <encoder_source>, n_layers: !ref <encoder_layers>}
+    birdnet: !ref <chosen_fine_encoder>
+    onnx: !ref <chosen_fine_encoder>
 
 # The model, from waveforms to probabilities. The model folder stores this.
 build_model: !name:cmt_plugin.build_model
@@ -115,6 +154,7 @@ build_model: !name:cmt_plugin.build_model
   features: !ref <features>
   build_network: !ref <build_network>
   encoder: !ref <chosen_encoder>
+  coarse_encoder: !ref <coarse_encoder>
   fuse_cnn: !ref <fuse_cnn>
   train_encoder: !applyref:operator.gt [!ref <encoder_lr>, 0]
   embedding_size: !ref <embedding_size>
@@ -122,6 +162,7 @@ build_model: !name:cmt_plugin.build_model
 
 # Augmentation. 0 turns one off.
 mixup: 0.5  # The share of batches
+add_events: 0.0  # The share in which strong clips join the unlabelled ones
 filter_augment: 0.0  # The share of clips
 time_shift: 0  # Frames
 time_mask: 0  # Frames
@@ -145,6 +186,8 @@ views: !new:cmt_plugin.training.views.ViewMaker
   noise: !new:cmt_plugin.nnet.augment.FilterAugment [!ref <filter_augment>]
   waveform_augment: !ref <waveform_augment>
   feature_augment: !ref <feature_augment>
+  add_events: !applyref:cmt_plugin.choose
+    [!ref <keep_unlabeled>, {True: 0.0, False: !ref <add_events>}]
 
 # The teacher, whose weights are a moving average (EMA) of the student's
 ema_decay: 0.999  # Lower in the first steps, where it is a plain mean
@@ -198,6 +241,7 @@ min_steps_per_epoch: 10
 rare_class_share: 0.0  # A class in fewer of the labelled clips is repeated
 max_unlabeled: null  # The most unlabelled windows to use
 unlabeled_frequencies: null  # For cmt_plus; by default, as in the labels
+separate_events: False  # Keep close events apart, in targets and in tuning
 clip_loss_on_strong: False
 weak_loss_weight: 1.0
 
@@ -221,6 +265,7 @@ max_grad_norm: .inf  # No clipping
 
 # Scoring: PSDS and the F1 scores, after a median filter
 median_frames: 7  # On the scores: one odd length, or one for each class
+one_class_at_a_time: False  # Only the likeliest class scores in a frame
 tune_postprocessing: True  # For the exported model, on validation data
 psds1: null  # Changes to DCASE's criteria, such as alpha_st=0
 psds2: null

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-import yaml
+from scipy import signal
 
 from cmt_plugin import Event, FrameGrid, InputError, MelMagnitudes
 from cmt_plugin.data.manifest import SPLITS, Corpus, Recording
+from cmt_plugin.data.windows import WindowReader, training_windows
+from cmt_plugin.evaluation.postprocessing import median_filters, postprocess
+from cmt_plugin.evaluation.stitching import RawScores
 from cmt_plugin.field.auto import feature_rules as hearing
 from cmt_plugin.field.auto.misfits import misfit_warnings
 from cmt_plugin.field.auto.preset import choose_settings
@@ -58,7 +61,7 @@ def corpus(tmp_path):
 
 
 def chosen(corpus, has_gpu=False, **given):
-    return yaml.safe_load(choose_settings(Survey(corpus), given, has_gpu))
+    return choose_settings(Survey(corpus), given, has_gpu).values
 
 
 def grid_of(settings):
@@ -97,10 +100,10 @@ def test_the_model_can_hear_the_events(rate, hertz, length, encoder, corpus):
 @pytest.mark.parametrize(
     "lengths, encoder, frame",
     [
-        ({"a": [0.02, 0.02, 1.2, 1.2, 1.2]}, "whisper", 0.064),
-        ({"a": [0.08] * 5, "b": [1] * 5, "c": [1] * 5}, "whisper", 0.032),
+        ({"a": [0.02, 0.02, 1.2, 1.2, 1.2]}, "whisper", 0.128),
+        ({"a": [0.08] * 5, "b": [1] * 5, "c": [1] * 5}, "whisper", 0.064),
         ({"a": [0.08] * 5, "b": [0.08] * 5, "c": [1] * 5}, "none", 0.016),
-        ({"a": [0.02] * 5, "b": [1] * 5, "c": [1] * 5}, "none", 0.004),
+        ({"a": [0.02] * 5, "b": [1] * 5, "c": [1] * 5}, "none", 0.016),
     ],
 )
 def test_fragments_or_one_brisk_class_do_not_cost_the_encoder(
@@ -119,10 +122,102 @@ def test_fragments_or_one_brisk_class_do_not_cost_the_encoder(
     assert grid_of(settings).frame_seconds == pytest.approx(frame, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    "length, period, rivals",
+    [
+        (0.8, 3.2, {"encoder": ["none"]}),
+        (0.05, 0.2, {"encoder": ["whisper"]}),
+        (0.05, 0.051, {"encoder": ["whisper"], "hop_length": [32]}),
+    ],
+)
+def test_rivals_are_the_other_encoder_and_finer_frames(
+    length, period, rivals, corpus
+):
+    survey, given = Survey(corpus(16000, 1000, length, period)), {}
+    given["sample_rate"] = 16000
+    assert choose_settings(survey, given, False).rivals == rivals
+    given |= {"encoder": "none", "hop_length": 99}
+    assert not choose_settings(survey, given, False).rivals
+
+
+def test_whisper_is_fitted_to_ultrasound(corpus):
+    settings = chosen(corpus(384_000, 110_000, 0.01), encoder="whisper")
+    assert settings["f_min"] < 110_000 < settings["f_max"]
+    assert settings["hop_length"] == 2 * settings["encoder_hop_length"]
+    assert grid_of(settings).frame_seconds < 0.01 / 4
+
+
+def test_a_whistle_over_rumble_sets_the_band(tmp_path):
+    """The rumble's chance swings have far more power than the whistle."""
+    rng, rate = np.random.default_rng(0), 32_000
+    time = np.arange(60 * rate) / rate
+    low_pass = signal.butter(2, 100, fs=rate, output="sos")
+    swell = np.interp(time, np.arange(121) / 2, rng.uniform(0.1, 1, 121))
+    samples = 3 * swell * signal.sosfilt(low_pass, rng.normal(size=len(time)))
+    samples += rng.normal(0, 0.001, len(time))
+    samples += 0.005 * np.sin(2 * np.pi * 5000 * time) * (time % 3 < 0.3)
+    soundfile.write(tmp_path / "a.wav", samples, rate, "FLOAT")
+    events = [Event(3 * n, 3 * n + 0.3, "a") for n in range(20)]
+    data = Corpus(["a"])
+    data.splits["strong"] = [
+        Recording("a", str(tmp_path / "a.wav"), 60.0, events, ["a"])
+    ]
+    settings = chosen(data, encoder="none")
+    assert 1000 < settings["f_min"] < 5000 < settings["f_max"] < 10_000
+
+
+def test_marks_change_no_measurement(corpus):
+    data = corpus(4000, 1000, 0.15, 0.2, hum=0.5, strong=20, unlabeled=15)
+    before, one = chosen(data), data.splits["strong"][0]
+    marks = [Event(0.2, 0.21, "a")]
+    marked = one._replace(duration=600.0, events=marks, marked=marks)
+    data.splits["strong"] += [marked] * 100
+    assert Survey(data).seconds("strong") == pytest.approx(20 * 1.2 + 1)
+    after = chosen(data)
+    # Marks are trained on, so they count in the batches and the steps.
+    changed = {name for name in before if before[name] != after[name]}
+    assert changed <= {"batch_sizes", "min_steps_per_epoch", "schedule_epochs"}
+
+
+@pytest.mark.parametrize(
+    "n_recordings, shift, exclusive",
+    [(20, 0.05, True), (20, 0.04, False), (1, 0.05, False)],
+)
+def test_one_class_at_a_time_needs_evidence(
+    n_recordings, shift, exclusive, corpus
+):
+    data = corpus(8000, 1000, 0.05, strong=n_recordings)
+    one = data.splits["strong"][0]
+    later = [Event(e.onset + shift, e.offset + shift, "b") for e in one.events]
+    both = one._replace(events=sorted(one.events + later))
+    data.splits["strong"], data.classes = [both] * n_recordings, ["a", "b"]
+    assert chosen(data).get("one_class_at_a_time", False) == exclusive
+
+
+@pytest.mark.parametrize("frame", [0.016, 0.032, 0.064])
+def test_perfect_scores_keep_close_events(frame, corpus):
+    rng, events, onset = np.random.default_rng(0), [], 0.3
+    for pause in rng.uniform(-0.02, 0.2, 300).clip(min=0):
+        events.append(Event(onset, onset + rng.uniform(0.5, 0.9), "a"))
+        onset = events[-1].offset + pause
+    data = corpus(16000, 1000, 50, period=55, strong=1)
+    one = data.splits["strong"][0]._replace(events=events)
+    data.splits["strong"] = [one]
+    settings = chosen(data, hop_length=round(16000 * frame), sample_rate=16000)
+    grid = FrameGrid(16000, settings["hop_length"], 1, one.duration)
+    [window] = training_windows([one], grid, settings["separate_events"])
+    targets = WindowReader(grid, ["a"]).targets(window)[0].numpy()
+    times = grid.timestamps(len(targets), one.duration)
+    filters = median_filters(settings["median_frames"], ["a"])
+    scores = postprocess(RawScores(times, targets, targets), filters)
+    found = [event[:2] for event in scores.events(["a"])]
+    np.testing.assert_allclose(found, [e[:2] for e in events], atol=frame)
+
+
 def test_short_pauses_shorten_the_frames_and_the_filter(corpus):
     apart = chosen(corpus(8000, 1000, 0.1))
     close = chosen(corpus(8000, 1000, 0.1, period=0.11))
-    assert close["hop_length"] < apart["hop_length"]
+    assert grid_of(close).frame_seconds < grid_of(apart).frame_seconds
     assert close["median_frames"] // 2 * grid_of(close).frame_seconds <= 0.01
 
 
@@ -135,8 +230,8 @@ def test_a_window_is_no_longer_than_the_recordings(corpus):
     "length, period, hum, quantile",
     [
         (0.05, 1, 0, 0),
-        (0.05, 1, 0.5, 0.5),
-        (0.1, 0.2, 0.5, 0),
+        (0.05, 1, 0.5, 0.3),
+        (0.15, 0.2, 0.5, 0),
         (30, 120, 0.5, 0),
     ],
 )

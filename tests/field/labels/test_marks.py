@@ -112,6 +112,13 @@ def test_wrong_says_nothing_of_a_merged_class(table, renaming, known):
     assert clip.checked == clip.wrong == [Event(1, 2, name) for name in known]
 
 
+def test_the_folder_of_marks_is_not_searched(prepare, table):
+    table("marks/stray.f16", "")
+    corpus = prepare("@apart/long.wav|1|2|owl|right\n")
+    assert recording(corpus, "long.wav").marked
+    assert not [r for r in corpus.repairs if "passed over" in r.what]
+
+
 def test_marks_find_a_path_with_decomposed_accents(prepare, tmp_path):
     write_audio(tmp_path / "apart/gru\u0308n.wav", 1)
     corpus = prepare("@apart/gru\u0308n.wav|0|1|owl|right")

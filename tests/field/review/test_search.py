@@ -49,6 +49,16 @@ def test_each_mistake_is_found_once(block_frames):
     ]
 
 
+def test_merges_and_splits_are_mistakes():
+    truth = [Event(4, 6, "owl"), Event(6, 8, "owl"), Event(40, 47, "toad")]
+    levels = {(4, 8, "owl"): 0.9, (40, 43, "toad"): 0.8, (44, 47, "toad"): 0.8}
+    entries = found(MistakeFinder(truth, unknown=[]), levels)
+    assert [(*e.event[:3], e.kind) for e in entries] == [
+        (4, 8, "owl", Kind.MERGE),
+        (40, 47, "toad", Kind.SPLIT),
+    ]
+
+
 def test_the_least_sure_events_are_worth_most():
     levels = {(5, 7, "owl"): 0.99, (35, 37, "owl"): 0.55, (65, 67, "owl"): 0.2}
     entries = sorted(found(doubtful_entries, levels), key=lambda e: -e.worth)
