@@ -7,13 +7,16 @@ import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import pandas as pd
+import yaml
 
 from cmt_plugin.data.dcase_tables import STRONG_COLUMNS
 from cmt_plugin.data.desed_layout import DESED_LAYOUT
 from cmt_plugin.data.mixed_corpus import ALL_EVENTS_TABLE
+from cmt_plugin.evaluation.metrics import COUNTING_METRICS
 from cmt_plugin.evaluation.repeats import Repeats
 from cmt_plugin.field.mixing.mixer import Conditions, mix_corpus
 from cmt_plugin.files import read_json, write_json
@@ -21,19 +24,31 @@ from cmt_plugin.files import read_json, write_json
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks/results"
 METRICS = ("psds1", "psds2")
-RECORDED = (*METRICS, "intersection_f1", "false_alarms_per_empty_hour")
+RECORDED = (
+    *METRICS,
+    "intersection_f1",
+    *COUNTING_METRICS,
+    "segment_f1",
+    "recording_average_precision",
+    "false_alarms_per_empty_hour",
+)
 CORPORA = ("plain", "sparse", "shifted")
+_CHOICES = "encoder fine_encoder method sample_rate hop_length".split()
 _UNLIKE_THE_LABELS = ("unlabeled", "valid", "test")
 _RARER_CLASSES = ("chainsaw", "crackling_fire", "dog", "rain", "sea_waves")
 
 
 class Run(NamedTuple):
-    """One training. In its settings, "{corpus}" and "{fold}" are filled in."""
+    """One training. In its settings, "{corpus}" and "{fold}" are filled in.
+
+    So is "{NAME}" for a flag's file. A run that is timed has its own cache.
+    """
 
     name: str
     fold: int
     settings: Mapping[str, Any]
     corpus: str = "plain"
+    is_timed: bool = False
 
     @property
     def key(self) -> str:
@@ -89,6 +104,15 @@ def complete(runs: Iterable[Run], options: Any) -> dict[str, dict]:
     return records
 
 
+def recorded_figures(figures: Mapping[str, Any]) -> dict[str, float]:
+    """What a record keeps of ``Evaluation.as_json``."""
+    kept = {n: round(figures[n], 4) for n in RECORDED if figures[n] is not None}
+    errors = (
+        c["found"] / c["events"] - 1 for c in figures["per_class"].values()
+    )
+    return kept | {"worst_count_error": round(max(map(abs, errors)), 4)}
+
+
 def repeats(records: Mapping[str, dict], name: str, system: str) -> Repeats:
     """A name's figures by fold. "source" is the exported network, untuned."""
     found = []
@@ -142,37 +166,36 @@ def _train(run: Run, options: Any) -> dict[str, Any] | None:
     settings = {
         **({"data_folder": corpus} if run.corpus in CORPORA else {}),
         "output_folder": output,
-        "cache_folder": work / "cache",
+        "cache_folder": (output if run.is_timed else work) / "cache",
         "preset": "small",
         "num_workers": 0,
         **run.settings,
     }
-    flags = [
-        f"--{name}={value}".replace("{corpus}", str(corpus)).replace(
-            "{fold}", str(run.fold)
-        )
-        for name, value in settings.items()
-    ]
+    fields = vars(options) | {"corpus": corpus, "fold": run.fold}
+    flags = [f"--{n}={str(v).format(**fields)}" for n, v in settings.items()]
     command = [sys.executable, "-m", "cmt_plugin.cli", "train"]
-    done = subprocess.run(
-        [*command, "--noprogressbar", *flags],
-        env=environment(),
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        print(f"{run.key} failed:\n{done.stderr[-2000:]}", file=sys.stderr)
+    with TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            [*command, "--noprogressbar", *flags],
+            env=environment(),
+            stdout=log,
+            stderr=log,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        outcome = f"failed:\n{log.read()[-2000:]}" if status else "finished"
+    print(run.key, outcome, file=sys.stderr)
+    if status:
         return None
-    print(f"{run.key} finished", file=sys.stderr)
     results = read_json(output / "results.json")
-    source = results["exported"]["source"]
+    record = {"settings": run.settings, "source": results["exported"]["source"]}
     results["exported"] = results["exported"]["metrics"]
-    return {"settings": run.settings, "source": source} | {
-        system: {
-            name: round(results[system][name], 4)
-            for name in RECORDED
-            if results[system][name] is not None
-        }
-        for system in ("student", "teacher", "exported")
-        if system in results
-    }
+    for system in results.keys() & {"student", "teacher", "exported"}:
+        record[system] = recorded_figures(results[system])
+    if run.is_timed:
+        seconds = usage.ru_utime + usage.ru_stime
+        record["exported"]["cpu_minutes"] = round(seconds / 60, 1)
+    if (output / "auto.yaml").exists():
+        chosen = yaml.safe_load((output / "auto.yaml").read_bytes())
+        record["chose"] = {n: chosen[n] for n in _CHOICES if n in chosen}
+    return dict(sorted(record.items()))

@@ -1,12 +1,12 @@
-"""Runs --preset auto on sparse and shifted soundscapes, and on birdsong."""
+"""Runs --preset auto on soundscapes and on real recordings."""
 
 from pathlib import Path
 from typing import Any
 
+from close_events import mix_close_events
 from experiments import (
     CORPORA,
     METRICS,
-    RECORDED,
     Run,
     argument_parser,
     complete,
@@ -17,69 +17,86 @@ from experiments import (
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import TITLES, decimals
 
-METHODS = ("supervised", "mean_teacher", "auto")
+# Each is a folder with strong.tsv, valid.tsv, test.tsv and unlabeled/.
+TABLED = ("birds", "finch", "close")
+VARIANTS: dict[str, dict[str, Any]] = {
+    "auto": {},
+    "supervised": {"method": "supervised"},
+    "birdnet": {"encoder": "birdnet", "encoder_source": "{birdnet}"},
+    "yamnet": {
+        "encoder": "onnx",
+        "encoder_source": "{yamnet}",
+        "encoder_sample_rate": 16000,
+        "encoder_window_seconds": 10,
+    },
+}
+COLUMNS = {
+    **{name: TITLES[name] for name in (*METRICS, "intersection_f1")},
+    **{name: TITLES[name] for name in ("event_f1", "events", "found")},
+    "worst_count_error": "worst count error",
+    "segment_f1": TITLES["segment_f1"],
+    "recording_average_precision": TITLES["recording_average_precision"],
+    "cpu_minutes": "CPU minutes",
+}
 
 
-def soundscape_run(corpus: str, method: str, fold: int) -> Run:
-    """The preset alone, or with its method replaced."""
-    settings: dict[str, Any] = {"preset": "auto"}
-    if method != "auto":
-        settings["method"] = method
-    return Run(f"{corpus}-{method}", fold, settings, corpus)
-
-
-def finch_run(seed: int) -> Run:
-    """Its seed stands in for a fold."""
-    settings: dict[str, Any] = {"preset": "auto", "seed": seed}
-    for split in "strong", "valid", "test":
-        settings[f"{split}_tsv"] = f"{{corpus}}/{split}.tsv"
-    settings["unlabeled_folder"] = "{corpus}/unlabeled"
-    return Run("finch", seed, settings, "finch")
+def field_run(name: str, repeat: int) -> Run:
+    """A repeat is a fold of the soundscapes, and a seed for other corpora."""
+    corpus, variant = name.split("-")
+    settings = {"preset": "auto", **VARIANTS[variant]}
+    if corpus in TABLED:
+        settings["seed"] = repeat
+        for split in "strong", "valid", "test":
+            settings[f"{split}_tsv"] = f"{{corpus}}/{split}.tsv"
+        settings["unlabeled_folder"] = "{corpus}/unlabeled"
+    is_timed = corpus in TABLED and variant == "auto"
+    return Run(name, repeat, settings, corpus, is_timed)
 
 
 def table(records: dict[str, dict]) -> str:
     """The exported models' means, and their leads over supervised training."""
     leads = [f"{TITLES[metric]} less supervised" for metric in METRICS]
-    rows = [["Run", "Repeats", *(TITLES[name] for name in RECORDED), *leads]]
-    names = [f"{corpus}-{method}" for corpus in CORPORA for method in METHODS]
-    for name in "finch", *names:
-        if own := repeats(records, name, "exported"):
-            corpus = name.partition("-")[0]
-            baseline = repeats(records, f"{corpus}-supervised", "exported")
-            means = (
-                mean_of(own, m).with_deviation(decimals(m)) for m in RECORDED
-            )
-            gains = (paired_difference(own, baseline, m) for m in METRICS)
-            rows.append(
-                [name, str(len(own)), *means, *(g.with_error() for g in gains)]
-            )
+    rows = [["Run", "Repeats", *COLUMNS.values(), *leads]]
+    for name in dict.fromkeys(key.partition("/")[0] for key in records):
+        own, corpus = repeats(records, name, "exported"), name.partition("-")[0]
+        baseline = repeats(records, f"{corpus}-supervised", "exported")
+        means = (mean_of(own, m).with_deviation(decimals(m)) for m in COLUMNS)
+        gains = (paired_difference(own, baseline, m) for m in METRICS)
+        rows.append(
+            [name, str(len(own)), *means, *(g.with_error() for g in gains)]
+        )
     return markdown(rows)
 
 
 def main() -> None:
-    """Runs what is missing, and prints the table."""
+    """Runs those of the named runs that are missing, and prints the table."""
     parser = argument_parser(__doc__, "field.json")
     parser.add_argument(
-        "--corpora", nargs="+", choices=CORPORA, default=CORPORA
+        "--runs",
+        nargs="+",
+        default=[],
+        choices=[f"{c}-{v}" for c in (*CORPORA, *TABLED) for v in VARIANTS],
+        metavar="CORPUS-VARIANT",
     )
     parser.add_argument(
-        "--methods", nargs="+", choices=METHODS, default=METHODS
+        "--repeats", nargs="+", type=int, help="by default, 5 folds or 3 seeds"
     )
-    parser.add_argument("--folds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument(
-        "--finch",
-        type=Path,
-        help="a folder with strong.tsv, valid.tsv, test.tsv and unlabeled/",
-    )
+    for name in "birds", "finch":
+        parser.add_argument(f"--{name}", type=Path, help="that corpus's folder")
+    for name in "birdnet", "yamnet":
+        parser.add_argument(f"--{name}", type=Path, help="that encoder's file")
     options = parser.parse_args()
-    runs = [finch_run(seed) for seed in options.folds if options.finch]
-    runs += (
-        soundscape_run(corpus, method, fold)
-        for fold in options.folds
-        for corpus in options.corpora
-        for method in options.methods
-        if options.soundbank
-    )
+    options.close, runs = options.work / "close", []
+    for name in options.runs:
+        corpus, variant = name.split("-")
+        source = corpus if corpus in ("birds", "finch") else "soundbank"
+        for flag in source, variant:
+            if vars(options).get(flag, True) is None:
+                parser.error(f"{name} needs --{flag}")
+        if corpus == "close" and not options.close.exists():
+            mix_close_events(options.soundbank, options.close)
+        usual = range(1, 6 if corpus == "plain" else 4)
+        runs += (field_run(name, n) for n in options.repeats or usual)
     print(table(complete(runs, options)))
 
 

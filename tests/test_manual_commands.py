@@ -22,10 +22,10 @@ from tests.corpora import CLASSES, STRONG_HEADER, write_audio
 
 ROOT = Path(__file__).parents[1]
 PROGRAMS = Path(sys.executable).parent
-# These would install, run this very test, download a project, or run for hours.
+# These would install, run this very test, need a download, or run for hours.
 NOT_RUN = re.compile(
     r"make (install|test)|source |git clone|.*(compare|fdy_sed)_step"
-    r"|.*--(soundbank|finch) /"
+    r"|.*--(soundbank|finch|birds) /|.*(BirdNET_GLOBAL|yamnet.py|tweetynet)"
 )
 SMALL_MIXER = (
     "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"

@@ -186,15 +186,17 @@ class CountingTuner(ClassTuner):
         self, candidate: ClassFilter, shared_f1s: np.ndarray
     ) -> ClassFilter:
         """The fewer its events, the more the mean of all classes counts."""
-        is_learnt = _useful_threshold(self._counts(candidate)) is not None
-        if len(self.events) >= MIN_EVENTS and not is_learnt:
-            return self._silenced(candidate)
         n_events = len(self.timeline.separate_events[self.label])
         f1s = n_events * self.f1s(candidate) + SHARED_EVENTS * shared_f1s
         # Smoothed, so that the best is not at the edge of a cliff.
         f1s = ndimage.gaussian_filter1d(f1s, 1, mode="nearest").round(6)
-        best = _THRESHOLDS[f1s == f1s.max()]
-        return replace(candidate, threshold=round(float(np.median(best)), 3))
+        threshold = round(float(np.median(_THRESHOLDS[f1s == f1s.max()])), 3)
+        counts = self._counts(candidate)
+        # A few false alarms do not show that nearly all detections will be.
+        is_tested = min(n_events, counts.at(threshold)[1]) >= MIN_EVENTS
+        if is_tested and _useful_threshold(counts) is None:
+            return self._silenced(candidate)
+        return replace(candidate, threshold=threshold)
 
     def _rivals(self) -> list[ClassFilter]:
         return super()._rivals() + self._finest()

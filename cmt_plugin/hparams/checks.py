@@ -28,7 +28,7 @@ NEEDED: list[Rule] = [
         """strong_real prepare_only cache_audio cache_audio_on_gpu he_init
         keep_unlabeled fuse_cnn cache_encoder clip_loss_on_strong tensorboard
         tune_postprocessing keep_freed_memory scale_bands mask_strong_only
-        separate_events one_class_at_a_time""",
+        separate_events one_class_at_a_time attention""",
     ),
     (
         "a number from 0 up",

@@ -50,6 +50,10 @@ class CRNN(nn.Module):
         If false there is no CNN, and the RNN hears the embeddings alone.
     scale_bands : bool
         Whether each band of a clip is first scaled to [0, 1], as in FDY-SED.
+    attention : bool
+        If false there is no clip output, and the model pools the frames by
+        their own probabilities. Attention is shared out among the classes, so
+        one class must attend to the background, and may learn to fire there.
 
     Example
     -------
@@ -78,6 +82,7 @@ class CRNN(nn.Module):
         embedding_size: int = 0,
         with_features: bool = True,
         scale_bands: bool = False,
+        attention: bool = True,
     ) -> None:
         super().__init__()
         n_bands = n_mels // math.prod(frequency_pooling)
@@ -112,7 +117,9 @@ class CRNN(nn.Module):
         self.classifier = nn.Linear(2 * rnn_size, n_classes)
         log_odds = torch.tensor(initial_probability).logit(eps=1e-6)
         self.classifier.bias.data.add_(log_odds)
-        self.attention = nn.Linear(2 * rnn_size, n_classes)
+        self.attention = (
+            nn.Linear(2 * rnn_size, n_classes) if attention else None
+        )
 
     def forward(
         self,
@@ -146,7 +153,10 @@ class CRNN(nn.Module):
             x, _ = self.rnn(x.to(self.classifier.weight.dtype))
             x = self.dropout(x)
             frame = self.classifier(x).sigmoid()
-            weights = self._frame_weights(x) * real_frames(frame, lengths)
+            if self.attention is None:
+                return Prediction(frame=frame)
+            weights = _frame_weights(self.attention(x))
+            weights = weights * real_frames(frame, lengths)
             clip = (frame * weights).sum(1) / weights.sum(1)
         return Prediction(clip.clamp(max=1), frame)
 
@@ -163,10 +173,8 @@ class CRNN(nn.Module):
             return x
         return torch.cat([fit_frames(x, embeddings.shape[1]), embeddings], 2)
 
-    def _frame_weights(self, x: Tensor) -> Tensor:
-        logits = self.attention(x)
-        # A softmax over a single class would weight all frames alike.
-        weights = (
-            logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
-        )
-        return weights.clamp(min=1e-7)
+
+def _frame_weights(logits: Tensor) -> Tensor:
+    # A softmax over a single class would weight all frames alike.
+    weights = logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
+    return weights.clamp(min=1e-7)

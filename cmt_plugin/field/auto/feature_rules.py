@@ -1,6 +1,7 @@
 """The rules for what the network hears: band, frames, windows and filters."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -131,7 +132,7 @@ def _encoder(choices: Choices, is_familiar: bool) -> Any:
         why = "It would take the place of the parts that you gave."
         return choices.make(name, "none", why)
     try:
-        WhisperEncoder.pretrained(given.get(f"{name}_source"))
+        _require_whisper(given.get(f"{name}_source"))
     except InputError:
         if f"{name}_source" in given:
             raise
@@ -141,6 +142,11 @@ def _encoder(choices: Choices, is_familiar: bool) -> Any:
         why = "The events have the band and the pace that it learnt."
         return choices.make(name, "whisper", why, ["none"])
     return choices.make(name, "none", "The CNN is the plainest.", ["whisper"])
+
+
+@cache
+def _require_whisper(source: str | None) -> None:
+    WhisperEncoder.pretrained(source)
 
 
 def _band(

@@ -19,6 +19,7 @@ DEPENDENT_PARTS = ("features", "build_model", "views")
 _OF_THE_GRID = "sample_rate hop_length time_pooling window_seconds".split()
 _OF_THE_PARTS = """
     encoder encoder_hop_length fuse_cnn f_min f_max n_fft n_mels noise_quantile
+    attention
 """.split()
 
 

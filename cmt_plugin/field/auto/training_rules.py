@@ -12,7 +12,7 @@ _FEWEST_ROWS, _MOST_ROWS = 6, 12
 _LEAST_UNLABELLED_SHARE = 0.5
 _FEWEST_STEPS, _STEPS_PER_CLASS, _MOST_STEPS = 750, 125, 8000
 _FEWEST_PASSES, _MOST_PASSES, _EPOCHS = 10, 300, 10
-_RARE_SHARE, _ADDED_SHARE = 0.1, 0.5
+_RARE_SHARE, _ADDED_SHARE = 0.15, 0.5
 # An encoder's outputs take 240 kB, and a CPU a fifth of a second, a window.
 _MOST_ENCODED, _MOST_ENCODED_ON_GPU = 4000, 40_000
 
@@ -43,6 +43,8 @@ def choose_teaching(
         choices.make("method", "cmt_plus", amounts, ["supervised"])
     else:
         choices.make("method", "supervised", amounts)
+    why = "With it, one class learns to fire on the background."
+    choices.make("attention", False, why)
     if unlabelled and survey.has_times:
         why = "The student hears labelled events over the unlabelled audio."
         choices.make("add_events", _ADDED_SHARE, why)
@@ -64,7 +66,7 @@ def choose_teaching(
     )
     choices.make(
         "rare_class_share",
-        min(_RARE_SHARE, round(0.5 / len(survey.classes), 4)),
+        min(_RARE_SHARE, round(10 * _RARE_SHARE / len(survey.classes), 4)),
         "A class in fewer of the labelled windows is repeated.",
     )
 

@@ -15,10 +15,10 @@ from cmt_plugin.packaged import import_recipe
 from cmt_plugin.training.collector import SplitScores
 from cmt_plugin.training.processes import on_main_process
 
-_SHARE_OF_STEPS, _FEWEST_STEPS, _MOST_STEPS = 1 / 8, 50, 400
+_SHARE_OF_STEPS, _FEWEST_STEPS, _MOST_STEPS = 1 / 4, 50, 500
 _STRETCHES = 8
-# A trial moves by this much with its seed, which the stretches do not show.
-_LEAST_GAIN = 0.02
+# A figure moves by this share with its seed, which the stretches do not show.
+_LEAST_GAIN = 0.05
 # In this order, since each may change what the next ones are.
 _CONTESTED = ("encoder", "fine_encoder", "hop_length", "method")
 
@@ -97,7 +97,8 @@ def hold_trials(
             ours, theirs = outcome(best, name), outcome(rival, name)
             lead, error = theirs.lead_over(ours)
             # Going without an encoder is plainer, so it need only do as well.
-            wins = lead >= (0 if value == "none" else max(error, _LEAST_GAIN))
+            is_clear = lead > max(error, _LEAST_GAIN * ours.figure)
+            wins = lead >= 0 if value == "none" else is_clear
             tell(
                 f"{name} {best.values[name]} has {ours.figure:.3f}, and {value}"
                 f" has {theirs.figure:.3f} ({lead:+.3f} ± {error:.3f}), so "

@@ -67,6 +67,7 @@ time_pooling: [2, 2, 1, 1, 1, 1, 1]
 frequency_pooling: [2, 2, 2, 2, 2, 2, 2]
 dropout: 0.5
 scale_bands: False  # Scale each mel band by itself, as FDY-SED does
+attention: True  # Or a clip's output weights its frames by their own outputs
 he_init: False  # Start fdy's and mfd's kernels as large as FDY-SED's
 build_network: !name:cmt_plugin.CRNN
   n_mels: !ref <n_mels>
@@ -86,6 +87,7 @@ build_network: !name:cmt_plugin.CRNN
   rnn_layers: !ref <rnn_layers>
   dropout: !ref <dropout>
   scale_bands: !ref <scale_bands>
+  attention: !ref <attention>
   initial_probability: 0.5
 grid: !new:cmt_plugin.FrameGrid
   sample_rate: !ref <sample_rate>

@@ -20,7 +20,7 @@ from cmt_plugin.training.streams import TrainingStreams
 
 @pytest.fixture(autouse=True)
 def encoder_is_at_hand(monkeypatch):
-    monkeypatch.setattr(hearing.WhisperEncoder, "pretrained", lambda _: None)
+    monkeypatch.setattr(hearing, "_require_whisper", lambda _: None)
 
 
 @pytest.fixture
@@ -252,7 +252,7 @@ def test_without_its_weights_no_encoder_is_chosen(corpus, monkeypatch):
     def absent(source):
         raise InputError("no network")
 
-    monkeypatch.setattr(hearing.WhisperEncoder, "pretrained", absent)
+    monkeypatch.setattr(hearing, "_require_whisper", absent)
     assert chosen(corpus(16000, 1000, 0.8))["encoder"] == "none"
 
 

@@ -22,7 +22,7 @@ def decide(gains, noise=0.0, steps=100, first=RULES, rivals=RIVALS):
 
     def train(values, brief):
         tried.append([(values | brief)[name] for name in RULES])
-        figure = sum(gains.get(value, 0) for value in tried[-1])
+        figure = 0.4 + sum(gains.get(value, 0) for value in tried[-1])
         swings = noise * len(tried) * np.resize([1, -1], 8)
         return Outcome(figure, figure + swings)
 
@@ -65,7 +65,7 @@ def test_a_run_with_trials_resumes_and_repeats(own, sources, tmp_path, capsys):
         "rnn_size": 4,
         "batch_sizes": [2, 0, 2],
         "min_steps_per_epoch": 10,
-        "schedule_epochs": 40,
+        "schedule_epochs": 20,
         "tune_postprocessing": False,
     }
     first, again = tmp_path / "first", tmp_path / "again"
