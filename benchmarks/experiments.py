@@ -107,9 +107,8 @@ def complete(runs: Iterable[Run], options: Any) -> dict[str, dict]:
 def recorded_figures(figures: Mapping[str, Any]) -> dict[str, float]:
     """What a record keeps of ``Evaluation.as_json``."""
     kept = {n: round(figures[n], 4) for n in RECORDED if figures[n] is not None}
-    errors = (
-        c["found"] / c["events"] - 1 for c in figures["per_class"].values()
-    )
+    classes = figures["per_class"].values()
+    errors = (each["found"] / each["events"] - 1 for each in classes)
     return kept | {"worst_count_error": round(max(map(abs, errors)), 4)}
 
 

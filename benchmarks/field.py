@@ -86,7 +86,8 @@ def main() -> None:
     for name in "birdnet", "yamnet":
         parser.add_argument(f"--{name}", type=Path, help="that encoder's file")
     options = parser.parse_args()
-    options.close, runs = options.work / "close", []
+    options.close = options.work / "close"
+    runs: list[Run] = []
     for name in options.runs:
         corpus, variant = name.split("-")
         source = corpus if corpus in ("birds", "finch") else "soundbank"

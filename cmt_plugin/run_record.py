@@ -9,6 +9,13 @@ SETTINGS_FILE = "settings.json"
 CLASSES_SETTING, INIT_SETTING = "the classes", "starting from a model"
 # Entries under these are absent by default, so each marks its own record.
 CODE_SETTING, OPTIONS_SETTING = "own code", "run options"
+# A record that lacks one of these is of a run that trained with this value.
+UNRECORDED = {
+    "add_events": 0.0,
+    "attention": True,
+    "fine_encoder": "none",
+    "separate_events": False,
+}
 
 
 def recorded_settings(folder: Path) -> dict[str, Any]:
@@ -18,4 +25,4 @@ def recorded_settings(folder: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
     is_ours = isinstance(record, dict) and CLASSES_SETTING in record
-    return record if is_ours else {}
+    return UNRECORDED | record if is_ours else {}

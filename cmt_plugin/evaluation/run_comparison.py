@@ -16,7 +16,12 @@ from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import HEADLINES, TITLES, decimals, paragraphs
 from cmt_plugin.events import Event, merge_overlaps
 from cmt_plugin.files import digest_of, read_json
-from cmt_plugin.run_record import CODE_SETTING, OPTIONS_SETTING, SETTINGS_FILE
+from cmt_plugin.run_record import (
+    CODE_SETTING,
+    OPTIONS_SETTING,
+    SETTINGS_FILE,
+    UNRECORDED,
+)
 from cmt_plugin.text import format_table
 
 TRAINING_DATA, TEST_DATA = "training data", "test data"
@@ -191,7 +196,7 @@ class Comparison:
 
 
 def _settings(folder: Path, corpus: str) -> dict[str, Any]:
-    settings = read_json(folder / SETTINGS_FILE)
+    settings = UNRECORDED | read_json(folder / SETTINGS_FILE)
     for marker in CODE_SETTING, OPTIONS_SETTING:
         settings.pop(marker, None)
     # This loader builds nothing, and reads every value as text.

@@ -116,9 +116,11 @@ def tuned(frame, events, standard, separate_events=True):
 
 
 def test_tuning_parts_events_at_a_shallow_dip():
-    curve = np.pad(np.resize([0.95] * 13 + [0.7], 70), 20)[:, None]
+    """No threshold finds the faint events and parts the loud ones."""
+    levels = np.outer([0.9, 0.9, 0.9, 0.4, 0.4], [1] * 13 + [0.6])
+    curve = np.pad(levels.ravel(), 20)[:, None]
     events = [Event(*(np.r_[20, 34] + 14 * n) / 20, "owl") for n in range(5)]
-    assert len(tuned(curve, events, [ClassFilter(1)], False)) == 1
+    assert len(tuned(curve, events, [ClassFilter(1)], False)) < 5
     assert len(tuned(curve, events, [ClassFilter(1)])) == 5
 
 
