@@ -17,8 +17,9 @@ from experiments import (
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import TITLES, decimals
 
-# Each is a folder with strong.tsv, valid.tsv, test.tsv and unlabeled/.
-TABLED = ("birds", "finch", "close")
+# Each is a folder with strong.tsv, valid.tsv and test.tsv.
+GIVEN = ("birds", "finch", "mice", "drums")
+TABLED = (*GIVEN, "close")
 VARIANTS: dict[str, dict[str, Any]] = {
     "auto": {},
     "supervised": {"method": "supervised"},
@@ -48,7 +49,10 @@ def field_run(name: str, repeat: int) -> Run:
         settings["seed"] = repeat
         for split in "strong", "valid", "test":
             settings[f"{split}_tsv"] = f"{{corpus}}/{split}.tsv"
-        settings["unlabeled_folder"] = "{corpus}/unlabeled"
+        if corpus == "drums":
+            settings["point_seconds"] = 0.05
+        elif corpus != "mice":
+            settings["unlabeled_folder"] = "{corpus}/unlabeled"
     is_timed = corpus in TABLED and variant == "auto"
     return Run(name, repeat, settings, corpus, is_timed)
 
@@ -81,7 +85,7 @@ def main() -> None:
     parser.add_argument(
         "--repeats", nargs="+", type=int, help="by default, 5 folds or 3 seeds"
     )
-    for name in "birds", "finch":
+    for name in GIVEN:
         parser.add_argument(f"--{name}", type=Path, help="that corpus's folder")
     for name in "birdnet", "yamnet":
         parser.add_argument(f"--{name}", type=Path, help="that encoder's file")
@@ -90,7 +94,7 @@ def main() -> None:
     runs: list[Run] = []
     for name in options.runs:
         corpus, variant = name.split("-")
-        source = corpus if corpus in ("birds", "finch") else "soundbank"
+        source = corpus if corpus in GIVEN else "soundbank"
         for flag in source, variant:
             if vars(options).get(flag, True) is None:
                 parser.error(f"{name} needs --{flag}")

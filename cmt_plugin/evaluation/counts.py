@@ -91,6 +91,18 @@ class Counts(NamedTuple):
             scored.totals()
         )[0]
 
+    def interpolated_average_precision(self) -> float:
+        """The same, where each recall has the best precision at or above it.
+
+        At high thresholds detections are too short to fit their events, which
+        would halve the plain area of a faultless detector.
+        """
+        _, totals = self.totals()
+        order = np.argsort(-totals["tps"])
+        found, false = totals["tps"][order], totals["fps"][order]
+        best = np.maximum.accumulate(found / np.maximum(found + false, 1))
+        return float(-np.diff(found, append=0) @ best / self.n_true)
+
     def partial_auc(self) -> float:
         """The mean height of items' ROC, up to a false positive rate of 0.1."""
         # The library's own area varies with how NumPy happens to sort ties.

@@ -108,7 +108,8 @@ class Scorer:
 
     def event_average_precision(self) -> Metric:
         """The area under the event F1's precision-recall curve."""
-        return Metric.mean_of(Counts.average_precision, self._pairs)
+        area = Counts.interpolated_average_precision
+        return Metric.mean_of(area, self._pairs)
 
     def precision(self) -> Metric:
         """The precision behind the intersection F1."""

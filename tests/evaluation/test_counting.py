@@ -41,6 +41,17 @@ def test_merges_and_splits_cost_only_in_the_event_f1(levels, found, f1):
     assert result["intersection_f1"] == 1
 
 
+def test_the_event_ap_is_full_if_one_threshold_finds_all():
+    """At higher thresholds, the detections are too short."""
+    curve = np.concatenate(
+        [np.r_[0, n * np.hanning(12)] for n in (1, 0.9, 0.8)]
+    )
+    events = [(0.2 + 1.3 * n, 1.2 + 1.3 * n) for n in range(3)]
+    assert figures(curve, events)["event_average_precision"] == 1
+    missed = figures(np.r_[curve, 0, 0, 0, 2 / 3, 0], [*events, (6, 7)])
+    assert missed["event_average_precision"] == pytest.approx(3 / 4 * 3 / 4)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_the_event_f1_is_that_of_the_best_matching(seed):
     rng = np.random.default_rng(seed)

@@ -77,8 +77,8 @@ def choose_teaching(
     choices.make(
         "schedule_epochs",
         max(round(steps / epoch_steps(sizes, rows, per_epoch)), 1),
-        f"About {steps:,} steps, for {len(survey.classes)} classes and these "
-        f"labels, on a {'GPU' if has_gpu else 'CPU'}.",
+        f"About {steps:,} steps, for these classes and labels, on "
+        f"a {'GPU' if has_gpu else 'CPU'}.",
     )
 
 
