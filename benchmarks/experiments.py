@@ -98,9 +98,14 @@ def complete(runs: Iterable[Run], options: Any) -> dict[str, dict]:
         jobs = {pool.submit(_train, run, options): run for run in pending}
         for job in as_completed(jobs):
             if record := job.result():
-                records = read_json(path) if path.exists() else {}
-                records[jobs[job].key] = record
-                write_json(path, dict(sorted(records.items())))
+                records = record_run(path, jobs[job].key, record)
+    return records
+
+
+def record_run(path: Path, key: str, record: dict) -> dict[str, dict]:
+    """Adds a record to a file, and gives all that it holds."""
+    records = (read_json(path) if path.exists() else {}) | {key: record}
+    write_json(path, dict(sorted(records.items())))
     return records
 
 

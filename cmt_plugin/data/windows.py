@@ -121,6 +121,7 @@ def marked_starts(recording: Recording, grid: FrameGrid) -> list[int]:
 
     Example
     -------
+    >>> from cmt_plugin import Event
     >>> marks = [Event(50, 52, "owl"), Event(55, 56, "bat")]
     >>> hour = Recording("a", "a.wav", 3600.0, marked=marks)
     >>> marked_starts(hour, FrameGrid(16000, 400, 4, 10.0))

@@ -192,10 +192,14 @@ class CountingTuner(ClassTuner):
         f1s = ndimage.gaussian_filter1d(f1s, 1, mode="nearest").round(6)
         threshold = round(float(np.median(_THRESHOLDS[f1s == f1s.max()])), 3)
         counts = self._counts(candidate)
-        # A few false alarms do not show that nearly all detections will be.
-        is_tested = min(n_events, counts.at(threshold)[1]) >= MIN_EVENTS
-        if is_tested and _useful_threshold(counts) is None:
-            return self._silenced(candidate)
+        if n_events >= MIN_EVENTS and _useful_threshold(counts) is None:
+            # A few false alarms do not show that nearly all detections will be.
+            if counts.at(threshold)[1] >= MIN_EVENTS:
+                return self._silenced(candidate)
+            logger.warning(
+                f"Warning: {self.label} was hardly found in the validation "
+                "data. Label more of it."
+            )
         return replace(candidate, threshold=threshold)
 
     def _rivals(self) -> list[ClassFilter]:

@@ -99,7 +99,5 @@ def test_an_event_list_gets_a_second_table_with_the_flags_applied(
     assert "dog - - 0.000 0.500" in plain and "give --durations" in plain
     wide = printed(f"--durations={durations}", "--collars=onset=0.3")
     assert "dog - - 0.500 0.500" in wide and "collars.onset=0.3" in wide
-    assert (
-        "recall false alarms/h segment F1 dog 2 0.500 0.500 4.0 0.500" in wide
-    )
-    assert "dog 2 0.500 0.500 1.000" in printed("--segment_seconds=10")
+    assert "alarms/h segment F1 dog 0.500 2 2 0.500 0.500 4.0 0.500" in wide
+    assert "dog 0.500 2 2 0.500 0.500 1.000" in printed("--segment_seconds=10")

@@ -127,7 +127,7 @@ def test_missing_weights_are_an_error(folder):
 def test_a_newer_format_is_refused_before_it_is_built(folder):
     text = "format_version: 4\nmodel: !new:cmt_plugin.NotYetWritten\n"
     (folder / "hyperparams.yaml").write_text(text)
-    with pytest.raises(InputError, match="format version 3"):
+    with pytest.raises(InputError, match="format version 4"):
         SoundEventDetector.from_hparams(source=folder)
 
 

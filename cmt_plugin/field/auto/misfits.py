@@ -63,8 +63,8 @@ def require_audible(survey: Survey, hparams: Mapping[str, Any]) -> None:
     if bands:
         # A narrow band may be meant to shut out louder sounds than the class.
         low, top = bands["f_min"], bands["f_max"] or top
-        for label, excerpts in survey.excerpts.items():
-            first, last = (hertz_below(excerpts, s) for s in (0.05, 0.95))
+        for label, power in survey.spectra.items():
+            first, last = (hertz_below(power, s) for s in (0.05, 0.95))
             if first and last and (first >= top or last <= low):
                 unheard.setdefault(label, first)
     if unheard:
@@ -110,7 +110,7 @@ def _too_high(
     top = f_max or grid.sample_rate / 2
     if survey.sample_rate / 2 <= top:
         return
-    lowest = {c: hertz_below(e, 0.4) for c, e in survey.excerpts.items()}
+    lowest = {c: hertz_below(e, 0.4) for c, e in survey.spectra.items()}
     if high := [
         f"{c} ({f:,.0f} Hz)" for c, f in lowest.items() if (f or 0) >= top
     ]:

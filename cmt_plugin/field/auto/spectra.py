@@ -124,12 +124,18 @@ def contrast(excerpts: Sequence[Excerpt]) -> np.ndarray:
     return (usual - max(chance, _LEAKED_SHARE * usual.max())).clip(min=0)
 
 
-def hertz_below(excerpts: Sequence[Excerpt], share: float) -> float | None:
-    """The band edge under which a share of the contrast lies, if it has any."""
-    totals = contrast(excerpts).cumsum()
-    if not totals[-1]:
+def added_power(excerpts: Sequence[Excerpt]) -> np.ndarray:
+    """Each band's share of what the events add, in the bands that stand out."""
+    own, background = np.transpose(excerpts, (1, 0, 2))
+    added = (own - background).clip(min=0) * (contrast(excerpts) > 0)
+    return (added / (added.sum(1, keepdims=True) + 1e-30)).mean(0)
+
+
+def hertz_below(weights: np.ndarray, share: float) -> float | None:
+    """The band edge under which a share of the bands' weights lies, if any."""
+    if not weights.any():
         return None
-    band = totals.searchsorted(share * totals[-1])
+    band = weights.cumsum().searchsorted(share * weights.sum())
     return float(BAND_EDGES[band + (share >= 0.5)])
 
 

@@ -15,6 +15,7 @@ from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
 from cmt_plugin.events import Event, merge_overlaps
 from cmt_plugin.field.auto.spectra import (
     Excerpt,
+    added_power,
     contrast,
     find_bursts,
     hertz_below,
@@ -158,15 +159,20 @@ class Survey:
         return measured
 
     @cached_property
+    def spectra(self) -> dict[str, np.ndarray]:
+        """Where each class's own power lies."""
+        return {c: added_power(some) for c, some in self.excerpts.items()}
+
+    @cached_property
     def lowest_hertz(self) -> dict[str, float]:
         """The frequency above which four fifths of a class's sound lie."""
-        found = {c: hertz_below(e, 0.2) for c, e in self.excerpts.items()}
+        found = {c: hertz_below(e, 0.2) for c, e in self.spectra.items()}
         return {c: round(hertz, 1) for c, hertz in found.items() if hertz}
 
     def band(self, share: float) -> tuple[float, float]:
         """The hertz that hold this share of every class's contrast."""
         tail, top = (1 - share) / 2, self.sample_rate / 2
-        clear = [e for e in self.excerpts.values() if contrast(e).any()]
+        clear = list(filter(np.any, map(contrast, self.excerpts.values())))
         lows = [hertz_below(e, tail) or 0 for e in clear]
         highs = [hertz_below(e, 1 - tail) or top for e in clear]
         return min(lows, default=0), min(max(highs, default=top), top)

@@ -45,6 +45,10 @@ def choose_teaching(
         choices.make("method", "supervised", amounts)
     why = "With it, one class learns to fire on the background."
     choices.make("attention", False, why)
+    if not survey.splits["weak"]:
+        # It lets a class fire on any sound that comes with its own.
+        why = "With times for every label, a loss on whole clips only misleads."
+        choices.make("weak_loss_weight", 0.0, why)
     if unlabelled and survey.has_times:
         why = "The student hears labelled events over the unlabelled audio."
         choices.make("add_events", _ADDED_SHARE, why)

@@ -97,7 +97,9 @@ def hold_trials(
             ours, theirs = outcome(best, name), outcome(rival, name)
             lead, error = theirs.lead_over(ours)
             # Going without an encoder is plainer, so it need only do as well.
-            is_clear = lead > max(error, _LEAST_GAIN * ours.figure)
+            # A teacher's help comes late, so a brief trial understates it.
+            doubt = error * (2 if name == "method" else 1)
+            is_clear = lead > max(doubt, _LEAST_GAIN * ours.figure)
             wins = lead >= 0 if value == "none" else is_clear
             tell(
                 f"{name} {best.values[name]} has {ours.figure:.3f}, and {value}"

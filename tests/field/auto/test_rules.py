@@ -164,6 +164,7 @@ def test_a_whistle_over_rumble_sets_the_band(tmp_path):
     ]
     settings = chosen(data, encoder="none")
     assert 1000 < settings["f_min"] < 5000 < settings["f_max"] < 10_000
+    assert 4000 <= Survey(data).lowest_hertz["a"] <= 5000
 
 
 def test_marks_change_no_measurement(corpus):
@@ -259,9 +260,11 @@ def test_without_its_weights_no_encoder_is_chosen(corpus, monkeypatch):
 def test_the_method_and_the_batches_follow_the_amounts(corpus):
     alone = chosen(corpus(8000, 1000, 0.05, strong=100))
     assert (alone["method"], alone["batch_sizes"]) == ("supervised", [12, 0, 0])
+    assert alone["weak_loss_weight"] == 0
     data = corpus(8000, 1000, 0.05, strong=6000, weak=30, unlabeled=9000)
     mixed, on_gpu = chosen(data), chosen(data, has_gpu=True)
     assert (mixed["method"], mixed["batch_sizes"]) == ("cmt_plus", [11, 1, 16])
+    assert "weak_loss_weight" not in mixed
     steps = [
         s["min_steps_per_epoch"] * s["schedule_epochs"]
         for s in (alone, mixed, on_gpu)

@@ -79,7 +79,10 @@ def test_events_are_repaired_and_clips_without_any_are_kept(source, prepare):
     test = source("test", rows)
     write_audio(test.folder / "q.wav")
     corpus, repairs = prepare(source("strong"), test)
-    assert by_id(corpus, "test")["0"].events == [Event(0.25, 1.0, "007")]
+    assert by_id(corpus, "test")["0"].events == [
+        Event(0.25, 0.5, "007"),
+        Event(0.5, 1.0, "007"),
+    ]
     assert by_id(corpus, "test")["q"].events == []
     assert [what for _, what, _ in repairs] == [
         "clipped an offset to the audio",

@@ -116,7 +116,8 @@ def test_conditions_thin_the_events_and_move_none(soundbank, tmp_path):
 def test_empty_clips_are_labelled_as_empty(soundbank, tmp_path):
     conditions = Conditions(empty_share=0.5)
     events = mixed(soundbank, tmp_path / "out", conditions=conditions)
-    run(tmp_path / "run", data_folder=tmp_path / "out", prepare_only=True)
+    flags = {"data_folder": tmp_path / "out", "sample_rate": 16000}
+    run(tmp_path / "run", **flags, prepare_only=True)
     for split in "strong", "test", "unlabeled":
         clips = read_json(tmp_path / "run" / "manifests" / f"{split}.json")
         occupied = events[events.split == split].filename.nunique()
