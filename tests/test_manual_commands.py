@@ -25,7 +25,7 @@ PROGRAMS = Path(sys.executable).parent
 # These would install, run this very test, need a download, or run for hours.
 NOT_RUN = re.compile(
     r"make (install|test)|source |git clone|.*(compare|fdy_sed)_step"
-    r"|.*--(soundbank|finch|birds) /|.*(BirdNET_GLOBAL|yamnet.py|tweetynet)"
+    r"|.*--(soundbank|finch|birds) /|.*(BirdNET_GLOBAL|yamnet.py|small_corpora)"
 )
 SMALL_MIXER = (
     "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"

@@ -122,10 +122,11 @@ def _encoder(choices: Choices, is_familiar: bool) -> Any:
     """The encoder that hears frame by frame, or "none" for the CNN."""
     given = choices.given
     name = "fine_encoder" if given.get("coarse_encoder") else "encoder"
-    if name != "encoder":
-        choices.make("encoder", "none", "")  # The record repeats the user's.
+    for each in dict.fromkeys(["encoder", name]):
+        if each in given:
+            choices.make(each, given[each], "")  # The record repeats it.
     if name in given:
-        return choices.make(name, "none", "")
+        return given[name]
     if given.get("network", "crnn") != "crnn" or (
         given.keys() & {"features", "build_network"}
     ):

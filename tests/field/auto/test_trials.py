@@ -1,5 +1,9 @@
 """Which rival wins a trial, and that trials leave a run as it would be."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import yaml
@@ -7,6 +11,7 @@ import yaml
 from cmt_plugin.field.auto.trials import Outcome, Proposal, hold_trials
 from tests import runs
 from tests.field.auto.test_preset import OPEN
+from tests.training.test_processes import torchrun
 
 RULES = {"encoder": "none", "hop_length": 64, "method": "cmt_plus"}
 RIVALS = {"encoder": ["whisper"], "hop_length": [32], "method": ["supervised"]}
@@ -81,3 +86,13 @@ def test_a_run_with_trials_resumes_and_repeats(own, sources, tmp_path, capsys):
     assert "Trials" not in (again / "auto.yaml").read_text()
     runs.assert_identical(runs.latest_state(again), runs.latest_state(first))
     assert runs.results(first)["method"] == yaml.safe_load(record)["method"]
+
+
+def test_two_processes_hold_the_trials_together(own, tmp_path):
+    flags = {k: v for k, v in own.items() if k[:4] in ("stro", "unla")}
+    flags |= {"preset": "auto", "encoder": "none"}
+    flags |= {"min_steps_per_epoch": 10, "schedule_epochs": 20}
+    done = torchrun(*runs.command(tmp_path, **flags, number_of_epochs=1)[1:])
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("# method cmt_plus has") == 1
+    assert runs.results(tmp_path)["epoch"] == 1
