@@ -1,9 +1,5 @@
 """Which rival wins a trial, and that trials leave a run as it would be."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import yaml
