@@ -11,11 +11,14 @@ from experiments import (
     argument_parser,
     complete,
     markdown,
+    record_run,
+    recorded_figures,
     repeats,
 )
 
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.evaluation.report import TITLES, decimals
+from cmt_plugin.field.scoring.saved_output import evaluate_event_list
 
 # Each is a folder with strong.tsv, valid.tsv and test.tsv.
 GIVEN = ("birds", "finch", "mice", "drums")
@@ -72,6 +75,15 @@ def table(records: dict[str, dict]) -> str:
     return markdown(rows)
 
 
+def record_tweetynet(options: Any) -> None:
+    """Scores each seed's events against the finch's test set."""
+    for events in options.tweetynet.glob("*.tsv"):
+        result = evaluate_event_list(events, options.finch / "test.tsv")
+        figures = {"exported": recorded_figures(result.as_json())}
+        key = f"finch-tweetynet/fold{events.stem}"
+        record_run(options.records, key, figures)
+
+
 def main() -> None:
     """Runs those of the named runs that are missing, and prints the table."""
     parser = argument_parser(__doc__, "field.json")
@@ -89,7 +101,12 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, help="that corpus's folder")
     for name in "birdnet", "yamnet":
         parser.add_argument(f"--{name}", type=Path, help="that encoder's file")
+    parser.add_argument(
+        "--tweetynet", type=Path, help="the output of tweetynet.py, to score"
+    )
     options = parser.parse_args()
+    if options.tweetynet:
+        record_tweetynet(options)
     options.close = options.work / "close"
     runs: list[Run] = []
     for name in options.runs:
