@@ -111,7 +111,9 @@ def record_run(path: Path, key: str, record: dict) -> dict[str, dict]:
 
 def recorded_figures(figures: Mapping[str, Any]) -> dict[str, float]:
     """What a record keeps of ``Evaluation.as_json``."""
-    kept = {n: round(figures[n], 4) for n in RECORDED if figures[n] is not None}
+    kept = {
+        n: round(figures[n], 4) for n in RECORDED if figures.get(n) is not None
+    }
     classes = figures["per_class"].values()
     errors = (each["found"] / each["events"] - 1 for each in classes)
     return kept | {"worst_count_error": round(max(map(abs, errors)), 4)}

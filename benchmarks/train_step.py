@@ -62,6 +62,7 @@ def method_seconds(brain: Any, batch: dict) -> float:
         outputs.losses.clear()
         loss = brain.compute_objectives(outputs, batch, sb.Stage.TRAIN)
         loss.backward()
+        brain.optimizer_step += 1
         brain.on_fit_batch_end(batch, outputs, loss, should_step=True)
         _finish(brain)
 

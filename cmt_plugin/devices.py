@@ -72,7 +72,9 @@ def check_device(name: str) -> torch.device:
 
 def is_eager_on_cpu(x: torch.Tensor) -> bool:
     """Whether the code that is tuned to a CPU's cache should handle ``x``."""
-    return x.is_cpu and not torch.compiler.is_compiling()
+    # Whoever turns off torch's tuned kernels wants its plain operations.
+    is_eager = x.is_cpu and not torch.compiler.is_compiling()
+    return is_eager and bool(torch.backends.mkldnn.enabled)
 
 
 def _default_type() -> str:

@@ -213,10 +213,7 @@ def flush_to_disk(path: Path) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     """Writes strict, readable JSON atomically."""
-    with (
-        atomic_file(path) as scratch,
-        open_text(scratch) as file,
-    ):
+    with atomic_file(path) as scratch, open_text(scratch) as file:
         json.dump(content, file, indent=1, ensure_ascii=False, allow_nan=False)
         file.write("\n")
 

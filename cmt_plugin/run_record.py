@@ -10,10 +10,13 @@ CLASSES_SETTING, INIT_SETTING = "the classes", "starting from a model"
 # Entries under these are absent by default, so each marks its own record.
 CODE_SETTING, OPTIONS_SETTING = "own code", "run options"
 # A record that lacks one of these is of a run that trained with this value.
-UNRECORDED = {
+UNRECORDED: dict[str, Any] = {
     "add_events": 0.0,
     "attention": True,
+    "clip_gate": True,
+    "confidence_weights": True,
     "fine_encoder": "none",
+    "own_losses": [],
     "separate_events": False,
 }
 

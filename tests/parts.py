@@ -110,3 +110,14 @@ class Envelope(nn.Module):
     def forward(self, wavs):
         spectrum = torch.fft.rfft(wavs.unfold(1, 320, 320)).abs()
         return self.dropout(self.linear(spectrum))
+
+
+class Offset(nn.Module):
+    """A loss term with a weight of its own, whose best value is 1."""
+
+    def __init__(self):
+        super().__init__()
+        self.value = nn.Parameter(torch.zeros(()))
+
+    def forward(self, outputs):
+        return (self.value - 1).square()

@@ -7,7 +7,6 @@ import pytest
 import torch
 from hyperpyyaml import load_hyperpyyaml
 from torch.nn.utils import parameters_to_vector
-from torch.utils.data import DataLoader
 
 TAGGING = Path(__file__).parents[1] / "examples/tagging"
 ROUTES = ["with_brain", "with_losses"]
@@ -27,17 +26,17 @@ def test_each_script_learns(script, monkeypatch, capsys):
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_unlabelled_data_changes_the_student_through_the_loss(route):
-    from supervised import tones
+    from supervised import fit, tones
 
-    labelled, some, others = tones(16), tones(16)[0], tones(16)[0]
+    labelled, some, others = tones(16), tones(16, False), tones(16, False)
 
     def student(unlabelled, weight):
         text = (TAGGING / "tagging.yaml").read_text()
-        hparams = load_hyperpyyaml(text, {"consistency_weight": weight})
+        changes = {"consistency_weight": weight, "number_of_epochs": 1}
+        hparams = load_hyperpyyaml(text, changes)
         build_brain = importlib.import_module(route).build_brain
-        loader = DataLoader([(*labelled, unlabelled)], batch_size=None)
-        build_brain(hparams, {"device": "cpu"}).fit(range(20), loader)
-        return parameters_to_vector(hparams["student"].parameters())
+        fit(build_brain(hparams, {"device": "cpu"}), labelled, unlabelled)
+        return parameters_to_vector(hparams["encoder"].parameters())
 
     assert torch.allclose(student(some, 0), student(others, 0), atol=1e-6)
     assert not torch.allclose(student(some, 1), student(others, 1), atol=1e-3)

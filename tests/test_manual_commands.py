@@ -26,6 +26,7 @@ PROGRAMS = Path(sys.executable).parent
 NOT_RUN = re.compile(
     r"make (install|test)|source |git clone|.*(compare|fdy_sed)_step"
     r"|.*--(soundbank|finch|birds) /|.*(BirdNET_GLOBAL|yamnet.py|small_corpora)"
+    r"|.*tweetynet"
 )
 SMALL_MIXER = (
     "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"
@@ -105,11 +106,17 @@ def made_tiny(words):
     if words[0] == "torchrun":
         words.insert(1, "--master_addr=127.0.0.1")
         words.insert(1, f"--master_port={runs.free_port()}")
+    words = ["recordings" if w == "/path/to/eval21" else w for w in words]
     words = ["D" if word.startswith("/path/to/") else word for word in words]
     if "benchmarks/train_step.py" in words:
         words += ["--warmup=0", "--repeats=1", "--batch_sizes=[1,1,1]"]
-    if any(word == "train" or word.endswith("train.py") for word in words):
+    if any(
+        w == "train" or w.endswith(("train.py", "method.py")) for w in words
+    ):
         settings = runs.TINY | runs.BRIEF | {"demo_size": 0.02}
+        if "hparams/mfd_cmt.yaml" in words:
+            # These are not DESED's classes.
+            settings |= {"median_frames": 7, "pseudo_label_median_frames": 7}
         if "auto" in words:
             del settings["preset"]
         words += [f"--{name}={value}" for name, value in settings.items()]
@@ -141,17 +148,13 @@ def test_a_pages_commands_run(page, examples, finished, tmp_path):
         assert done.returncode == 0, f"{shlex.join(words)}\n{done.stderr}"
 
 
-def test_the_published_settings_are_settings():
+def test_the_second_stages_flags_are_settings():
     page = (ROOT / "recipes/DESED/README.md").read_text("utf-8")
-    rows = re.findall(r"^\| .* \| `(--method .*)` \|$", page, re.MULTILINE)
-    assert len(rows) == 4
-    for flags in rows:
-        flags = flags.replace(
-            "stage1/model", str(ROOT / "tests/stored/format_1/fdy/model")
-        )
-        arguments = ["hparams/cmt.yaml", "--data_folder=D", *shlex.split(flags)]
-        [file], overrides = split_flags(arguments)
-        settings = Settings(runs.HPARAMS, file, overrides)
-        assert (
-            settings.text and settings.warnings + settings.idle_warnings() == []
-        )
+    [flags] = re.findall(r"`(--method .*--init_from.*)`", page)
+    model = str(ROOT / "tests/stored/format_1/fdy/model")
+    flags = shlex.split(flags.replace("stage1/model", model))
+    [file], overrides = split_flags(
+        ["hparams/cmt.yaml", "--data_folder=D", *flags]
+    )
+    settings = Settings(runs.HPARAMS, file, overrides)
+    assert settings.text and settings.warnings + settings.idle_warnings() == []

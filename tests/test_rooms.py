@@ -3,6 +3,8 @@
 import ast
 import pydoc
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,3 +67,13 @@ def test_a_room_imports_only_downwards(room):
 def test_the_page_points_to_what_exists(name, file):
     module = f"cmt_plugin.{file.removesuffix('.py').replace('/', '.')}"
     assert callable(pydoc.locate(f"{module}.{name}"))
+
+
+def test_importing_the_losses_loads_torch_alone():
+    code = (
+        "import sys; from cmt_plugin import ConfidentConsistencyLoss, "
+        "ConfidentPseudoLabeler, ExponentialMovingAverage; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
+    heavy = {"pandas", "scipy", "sed_scores_eval", "speechbrain"}
+    assert "torch" in loaded.split() and not heavy & set(loaded.split())

@@ -211,10 +211,8 @@ def _in_threads(
     function: Callable[[str], Any], paths: Sequence[str], title: str
 ) -> dict[str, Any]:
     results: dict[str, Any] = {}
-    with (
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
-        tqdm(total=len(paths), desc=title, delay=2) as progress,
-    ):
+    progress = tqdm(total=len(paths), desc=title, delay=2)
+    with progress, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         for first in range(0, len(paths), _FILES_IN_FLIGHT):
             some = paths[first : first + _FILES_IN_FLIGHT]
             results.update(zip(some, pool.map(function, some)))

@@ -1,4 +1,4 @@
-"""A corpus, and the JSON manifests that hold it. See docs/manifests.md."""
+"""A corpus, and the JSON manifests that hold it."""
 
 import json
 import math
@@ -185,9 +185,20 @@ class Corpus:
             raise InputError(f"{folder / 'corpus.json'}: {error}") from error
         corpus.repairs = [Repair(*repair) for repair in corpus.repairs]
         corpus.listed = Counter(corpus.listed)
+        sought: dict[tuple[str, str], set] = {}
         for split, path in files.items():
-            corpus.splits[split] = _recordings(path, data_root or folder)
-            corpus.listed |= Counter({split: len(corpus.splits[split])})
+            entries = _read(path)
+            corpus.splits[split] = _recordings(
+                path, entries, data_root or folder
+            )
+            corpus.listed |= Counter({split: len(entries)})
+            sought |= {
+                (split, name): set(entry["classes"])
+                for name, entry in entries.items()
+                if "classes" in entry and split != "unlabeled"
+            }
+        if sought:
+            _add_unsought(corpus, sought)
         return corpus
 
 
@@ -221,8 +232,8 @@ def _read(path: Path) -> dict[str, Any]:
     return content
 
 
-def _recordings(path: Path, data_root: Path) -> list[Recording]:
-    entries, split, recordings = _read(path), path.stem, []
+def _recordings(path: Path, entries: dict, data_root: Path) -> list[Recording]:
+    split, recordings = path.stem, []
     needed = {"strong": "events", "valid": "events"}.get(split, "labels")
     if split == "test" and any(
         isinstance(e, dict) and "events" in e for e in entries.values()
@@ -243,12 +254,30 @@ def _recordings(path: Path, data_root: Path) -> list[Recording]:
     return recordings
 
 
+def _add_unsought(corpus: Corpus, sought: dict[tuple[str, str], set]) -> None:
+    """Where an entry names its classes, every other one is unknown in it."""
+    every = {c for rs in corpus.splits.values() for r in rs for c in _named(r)}
+    for split, recordings in corpus.splits.items():
+        for number, r in enumerate(recordings):
+            if (classes := sought.get((split, r.id))) is not None:
+                others = sorted(every - classes) if classes else [""]
+                unknown = [Event(0, r.duration, name) for name in others]
+                recordings[number] = r._replace(
+                    unknown=[*(r.unknown or ()), *unknown] or None
+                )
+
+
+def _named(recording: Recording) -> set[str]:
+    timed = *(recording.events or ()), *(recording.soft or ())
+    return {*(recording.labels or ()), *(event.label for event in timed)}
+
+
 def _recording(name: str, entry: Any, data_root: Path) -> Recording:
     if not isinstance(entry, dict) or not isinstance(entry.get("wav"), str):
         raise ValueError('it needs a path, as in {"wav": "a.wav"}')
-    if strange := sorted(entry.keys() - Recording._fields[1:]):
-        known = ", ".join(Recording._fields[1:])
-        raise ValueError(f"{strange[0]} is not one of: {known}")
+    known = *Recording._fields[1:], "classes"
+    if strange := sorted(entry.keys() - known):
+        raise ValueError(f"{strange[0]} is not one of: {', '.join(known)}")
     # A test clip's name becomes the path of its scores.
     if {"", ".."} & set(name.replace("\\", "/").split("/")):
         raise ValueError("a name must be like a path within a folder")
@@ -258,9 +287,10 @@ def _recording(name: str, entry: Any, data_root: Path) -> Recording:
     }
     if not all(_is_time(entry.get(key, 0)) for key in ("start", "duration")):
         raise ValueError("start and duration take seconds, from 0 up")
-    labels = entry.get("labels", [])
-    if not isinstance(labels, list) or not all(map(_is_name, labels)):
-        raise ValueError('labels takes a list of names, such as ["dog"]')
+    for key in "labels", "classes":
+        names = entry.get(key, [])
+        if not isinstance(names, list) or not all(map(_is_name, names)):
+            raise ValueError(f'{key} takes a list of names, such as ["dog"]')
     if not all(
         len(row) == 3 and all(map(_is_time, row))
         for row in entry.get("excerpts", [])
@@ -268,7 +298,11 @@ def _recording(name: str, entry: Any, data_root: Path) -> Recording:
         raise ValueError("excerpts takes rows of three times in seconds")
     wav = data_root / entry["wav"].removeprefix(f"{_DATA_ROOT}/")
     fields: dict[str, Any] = entry | timed | {"wav": str(wav.absolute())}
-    return Recording(name, **fields)
+    classes = fields.pop("classes", None)
+    recording = Recording(name, **fields)
+    if classes is not None and (others := _named(recording) - {*classes}):
+        raise ValueError(f"it has {min(others)}, which is not in its classes")
+    return recording
 
 
 def _event(key: str, row: Any) -> Event:

@@ -21,7 +21,10 @@ from cmt_plugin.data.splits import (
 )
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import (
+    AUDIO_SUFFIXES,
     MAX_CLASSES,
+    Event,
+    clip_id,
     clip_to,
     repair_events,
     require_mostly_within,
@@ -80,6 +83,32 @@ def load_corpus(
                 Repair(split, what, recording.id) for what in changes
             )
     return corpus
+
+
+def replace_test_set(corpus: Corpus, folder: Path, cache: AudioCache) -> None:
+    """Tests on a folder's unlabelled clips, which get scores and no figures."""
+    if not (names := audio_names(folder)):
+        raise InputError(f"--eval_folder {folder}: no audio there.")
+    corpus.listed["test"] = len(names)
+    corpus.repairs = [r for r in corpus.repairs if r.split != "test"]
+    corpus.splits["test"] = [
+        Recording(clip_id(name), str(folder.resolve() / name)) for name in names
+    ]
+    _keep_usable(corpus, "test", cache, 0)
+    if not corpus.splits["test"]:
+        raise no_clips_error(corpus, "test", folder)
+    corpus.splits["test"] = [
+        r._replace(events=[], labels=[], unknown=[Event(0, r.duration, "")])
+        for r in corpus.splits["test"]
+    ]
+
+
+def audio_names(folder: Path) -> list[str]:
+    """The paths, from a folder, of all the audio files within it."""
+    paths = (
+        p for p in folder.rglob("[!.]*") if p.suffix.lower() in AUDIO_SUFFIXES
+    )
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def split_corpus(
@@ -185,6 +214,9 @@ def _is_vouched(recording: Recording, written_ns: int) -> bool:
 
 def _fitted(recording: Recording) -> tuple[Recording, list[str]]:
     """The recording with labels that the scorer accepts, and what that took."""
+    if unknown := recording.unknown:
+        unknown = clip_to(unknown, recording.duration)
+        recording = recording._replace(unknown=unknown)
     if recording.events is None:
         return recording, []
     events, changes = repair_events(recording.events, recording.duration)
@@ -193,6 +225,4 @@ def _fitted(recording: Recording) -> tuple[Recording, list[str]]:
         events=events,
         labels=labels,
         soft=recording.soft and clip_to(recording.soft, recording.duration),
-        unknown=recording.unknown
-        and clip_to(recording.unknown, recording.duration),
     ), changes

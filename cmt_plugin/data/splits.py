@@ -63,7 +63,7 @@ def remove_trained(corpus: Corpus, history: ClipHistory) -> list[str]:
         They name those clips.
     """
     notes = []
-    for split in *VALIDATION_SPLITS, "test":
+    for split in (*VALIDATION_SPLITS, "test"):
         if seen := list(filter(history.has_trained_on, corpus.splits[split])):
             names = first_few([r.id for r in seen])
             if len(seen) == len(corpus.splits[split]):

@@ -47,7 +47,7 @@ class WhisperSpectrogram(nn.Module):
         super().__init__()
         top = band_top(sample_rate, f_min, f_max)
         self.sample_rate, self.hop_length = sample_rate, hop_length
-        self.band, self.noise_quantile = (f_min, top), noise_quantile
+        self.noise_quantile = noise_quantile
         length = max(round(_COLUMNS_PER_WINDOW * hop_length), 4)
         # Padding gives the band as many bins as Whisper's, so none is empty.
         n_fft = max(length, math.ceil(_OWN_BINS * sample_rate / (top - f_min)))

@@ -243,7 +243,7 @@ def _useful_threshold(counts: Counts) -> float | None:
     best = counts.best_threshold()
     first = np.clip(best, *_THRESHOLD_RANGE) if np.isfinite(best) else THRESHOLD
     f1 = {}
-    for threshold in float(first), *_THRESHOLDS.tolist():
+    for threshold in (float(first), *_THRESHOLDS.tolist()):
         found, false = counts.at(threshold)
         if found >= max(_FEWEST_FOUND, _LEAST_PRECISION * (found + false)):
             f1[threshold] = 2 * found / (found + false + counts.n_true)

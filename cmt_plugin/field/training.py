@@ -29,7 +29,6 @@ from cmt_plugin.run_record import recorded_settings
 from cmt_plugin.training.placement import place_run
 from cmt_plugin.training.processes import join_processes, on_main_process
 from cmt_plugin.training.run import RunFolder, has_checkpoint
-from cmt_plugin.training.streams import TrainingStreams
 
 Overrides = Mapping[str, list[str]]
 
@@ -175,7 +174,7 @@ class _Preparation:
         grid, excerpts = settings["grid"], {}
         if self.cache.not_plain:
             split = self._split(corpus, settings)
-            streams = TrainingStreams.from_settings(split, settings)
+            streams = import_recipe("train").training_streams(split, settings)
             windows = streams.used_windows(settings["epoch_counter"].limit)
             scored = split.validation + split.splits["test"]
             windows += scoring_windows(scored, grid)

@@ -28,17 +28,24 @@ NEEDED: list[Rule] = [
         """strong_real prepare_only cache_audio cache_audio_on_gpu he_init
         keep_unlabeled fuse_cnn cache_encoder clip_loss_on_strong tensorboard
         tune_postprocessing keep_freed_memory scale_bands mask_strong_only
-        separate_events one_class_at_a_time attention""",
+        separate_events one_class_at_a_time attention clip_gate
+        confidence_weights raw_scores""",
     ),
     (
         "a number from 0 up",
         _is_amount,
         """valid_share demo_size window_seconds dropout mixup filter_augment
-        ema_decay ensemble_decay clip_threshold frame_threshold lr lr_ramp
+        ensemble_decay clip_threshold frame_threshold lr lr_ramp
         consistency_weight final_lr consistency_ramp schedule_epochs
         encoder_lr encoder_lr_decay encoder_dropout f_min noise_quantile
         rare_class_share weak_loss_weight add_events""",
     ),
+    (
+        "entries by name, or {} for none",
+        lambda value: isinstance(value, dict),
+        "own_losses own_methods",
+    ),
+    ("a share from 0 to 1", lambda v: _is_amount(v) and v <= 1, "ema_decay"),
     (
         "whole numbers",
         _is_whole,

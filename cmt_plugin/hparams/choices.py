@@ -45,6 +45,11 @@ def choose_or_own(value: Any, choices: Mapping[str, T]) -> T:
     return choose(value, choices) if isinstance(value, str) else value
 
 
+def choose_among(value: Any, ours: Mapping[str, T], own: Mapping[str, T]) -> T:
+    """Like ``choose``, with a user's further alternatives."""
+    return choose(value, {**ours, **own})
+
+
 def none_given(*paths: Any) -> bool:
     """Whether every one of these settings was left at null."""
     return all(path is None for path in paths)

@@ -168,8 +168,11 @@ def as_text(text: str) -> Any:
 
 def dump(document: Mapping[str, Any]) -> str:
     """The document's text."""
-    stream, writer = io.StringIO(), YAML()
-    writer.indent(sequence=4, offset=2)  # As SpeechBrain's checks expect
+    stream = io.StringIO()
+    writer: Any = YAML()
+    # As SpeechBrain's checks expect.
+    writer.indent(sequence=4, offset=2)
+    writer.boolean_representation = ["False", "True"]
     writer.width = 2**20
     writer.dump(document, stream)
     return stream.getvalue()

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
@@ -18,7 +19,7 @@ from cmt_plugin.hparams import checks, layers
 from cmt_plugin.hparams.choices import choose
 from cmt_plugin.model.description import as_yaml
 from cmt_plugin.model.folder import inherited_settings
-from cmt_plugin.model.own_code import make_importable
+from cmt_plugin.model.own_code import make_importable, settings_read_by
 
 logger = logging.getLogger(__name__)
 
@@ -164,23 +165,28 @@ class Settings(Mapping[str, Any]):
         """The user's file. Of a copy of cmt.yaml, only its changes count."""
         is_recipe = self.file.samefile(self.recipe)
         own: Mapping[str, Any] = {} if is_recipe else layers.read(self.file)
-        self._is_whole = {"build_model", "views"} <= own.keys()
-        self._is_resolved = self._is_whole and not layers.references(own)
-        if self._is_whole and not self._is_resolved:
+        is_whole = {"build_model", "views"} <= own.keys()
+        self._is_resolved = is_whole and not layers.references(own)
+        if is_whole and not self._is_resolved:
             own = layers.differences(own, self.document)
         return {str(name): value for name, value in own.items()}
 
     def _refuse_strange_keys(self, own: Mapping[str, Any]) -> None:
         known = {*self.document, *RunOptions().as_dict()}
         strange = {n: f"--{n}" for n in self.flags.keys() - known - own.keys()}
-        for name in own.keys() - known - layers.references(own):
-            # A whole file may hold keys for other scripts, but no idle labels.
-            is_spare = self._is_whole and not name.endswith("_tsv")
-            if not (is_spare or name.startswith("__")):
+        unused = own.keys() - known - layers.references(own)
+        if unused := {name for name in unused if not name.startswith("__")}:
+            parts = re.findall(r"!\w+:([\w.]+)", layers.dump(own))
+            unused -= settings_read_by(parts)
+        # A run's own file may hold keys of its version, but no idle labels.
+        for name in unused:
+            if name.endswith("_tsv") or not self._is_resolved:
                 strange[name] = f"{self.file}: {name}"
         for name in sorted(strange):
             near = get_close_matches(name, sorted(known), 1, cutoff=0.85)
             hint = f"Did you mean {near[0]}? " if near else ""
+            if name in own and not near:
+                hint = f'No code of yours reads hparams["{name}"]. '
             raise InputError(
                 f"{strange[name]} is not a setting. {hint}{self.other_settings}"
             )

@@ -118,8 +118,7 @@ def build_model(
 
 def encoder_of(model: nn.Module) -> FramedEncoder | None:
     """A model's pretrained encoder, frozen or trained, if it has one."""
-    found = (m for m in model.modules() if isinstance(m, FramedEncoder))
-    return next(found, None)
+    return encoders_of(model).get(ENCODER)
 
 
 def encoders_of(model: nn.Module) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 import site
 import sys
 import sysconfig
@@ -17,6 +18,8 @@ from cmt_plugin.files import digest_of
 CODE_FOLDER = "code"
 # These may be checkouts, and are still not the user's.
 _OURS = frozenset(["cmt_plugin", "speechbrain", "torch", "torchaudio"])
+# By get, by index, by getattr or as an attribute, in ast.unparse's spelling.
+_LOOKUP = re.compile(r"hparams(?:\.get\('|\['|, '|\.)(\w+)")
 
 
 def make_importable(folder: Path) -> None:
@@ -50,6 +53,15 @@ def own_sources(targets: Iterable[str]) -> dict[str, bytes]:
                 sources[f"{name}.py"] = source
                 pending += _imports(source, spec.parent or "")
     return sources
+
+
+def settings_read_by(targets: Iterable[str]) -> set[str]:
+    """The keys of ``hparams`` that the script or these parts' code looks up."""
+    script = Path(getattr(sys.modules["__main__"], "__file__", ""))
+    source = script.read_bytes() if script.is_file() else b""
+    sources = own_sources([*targets, *_imports(source, "")]).values()
+    code = (ast.unparse(ast.parse(each)) for each in (source, *sources))
+    return set(_LOOKUP.findall("\n".join(code)))
 
 
 def code_digests(sources: Mapping[str, bytes]) -> dict[str, str]:

@@ -65,6 +65,9 @@ class SharedAugmentation(nn.Module):
 class Mixup(SharedAugmentation):
     """Mixes clips and labels within the strong and within the weak stream.
 
+    A class that is unknown in either clip is unknown in their mix, so a clip is
+    paired with one in which the same classes were looked for.
+
     Arguments
     ---------
     probability : float
@@ -86,11 +89,21 @@ class Mixup(SharedAugmentation):
         n_samples, frame, clip = (part.clone() for part in batch[1:4])
         for rows in batch.strong, batch.weak:
             share = float(self.own_share.sample())
-            partner = torch.randperm(len(clip[rows]), device=clip.device)
-            for values in *inputs.values(), frame, clip:
+            partner = _shuffled_among_equals(frame[rows, 0].isnan())
+            for values in (*inputs.values(), frame, clip):
                 values[rows] = values[rows][partner].lerp(values[rows], share)
             n_samples[rows] = n_samples[rows].maximum(n_samples[rows][partner])
         return Clips(inputs, n_samples, frame, clip, *batch[4:])
+
+
+def _shuffled_among_equals(rows: Tensor) -> Tensor:
+    """A random permutation of [B, K] rows that moves each to an equal one."""
+    order = torch.randperm(len(rows), device=rows.device)
+    if len(rows) == 0:
+        return order
+    kinds = (rows[:, None] == rows).all(2).float().argmax(1)
+    by_kind = order[kinds[order].argsort(stable=True)]
+    return order.scatter(0, kinds.argsort(stable=True), by_kind)
 
 
 class _TimeAugmentation(SharedAugmentation):

@@ -52,7 +52,8 @@ class MeanTeacherBrain(GuardedBrain):
     Arguments
     ---------
     modules : dict
-        As for ``sb.Brain``. The network to train is "student".
+        As for ``sb.Brain``. The student is the one named "student", or else all
+        of them together, which ``predict`` then gets as a ``ModuleDict``.
     opt_class, hparams, run_opts, checkpointer
         As for ``sb.Brain``.
     method : Method
@@ -97,18 +98,21 @@ class MeanTeacherBrain(GuardedBrain):
         method: Method,
         ramp_steps: float = 0,
     ) -> None:
-        if "student" not in modules:
-            raise ValueError('modules must hold the network as "student".')
+        modules = dict(modules)
+        parts = {name: m for name, m in modules.items() if name != "teacher"}
         # Compiling and DDP wrap the entries of self.modules; these stay bare.
-        self.networks = {"student": modules["student"]}
+        self.networks = {"student": parts.get("student", nn.ModuleDict(parts))}
         if method.targets is not None:
-            self.networks |= method.targets.attach(modules)
-        modules = {**modules, **self.networks}
+            further = method.targets.attach(modules | self.networks)
+            self.networks |= further
+            modules |= further
         super().__init__(modules, opt_class, hparams, run_opts, checkpointer)
         self.method = method.to(self.device)
         self.ramp_steps = ramp_steps
         self._loss_sums: dict[str, Tensor] = {}
         self._n_summed = 0
+        # The step counts at a batch whose end has not been seen yet.
+        self._open_batch: tuple[int, int] | None = None
         if checkpointer is not None:
             # With --debug, each process has made a temporary folder.
             folder = ddp_broadcast(checkpointer.checkpoints_dir)
@@ -180,7 +184,9 @@ class MeanTeacherBrain(GuardedBrain):
         training = stage == sb.Stage.TRAIN
         self.method.train(training)
         # DDP's wrapper would wait for processes that have other batches.
-        networks = self.modules if training else self.networks
+        networks = self._wrapped_networks() if training else self.networks
+        if training:
+            self._begin_batch()
 
         def run(name: str) -> Prediction:
             """Runs a network on the teacher's view."""
@@ -218,10 +224,29 @@ class MeanTeacherBrain(GuardedBrain):
             total = total + self.consistency_weight * losses["consistency"]
         return total
 
+    def on_fit_start(self) -> None:
+        """Forgets any trial batch, since a checkpoint may change the step."""
+        self._open_batch = None
+        super().on_fit_start()
+
+    def fit_batch(self, batch: Any) -> Tensor:
+        """Trains on one batch, and makes sure that the teacher followed."""
+        loss = super().fit_batch(batch)
+        if self.skipped_in_a_row:
+            self._open_batch = None
+        self._require_batch_end()
+        return loss
+
     def on_fit_batch_end(
         self, batch: Any, outputs: Outputs, loss: Tensor, should_step: bool
     ) -> None:
         """Updates the teacher, once for each optimiser step."""
+        if should_step and self._open_batch == self._counts():
+            raise RuntimeError(
+                "The teacher and the ramp follow self.optimizer_step. In your "
+                "fit_batch, step with self.optimizers_step(), which counts it."
+            )
+        self._open_batch = None
         if (targets := self.method.targets) is not None:
             targets.after_batch(outputs.student.detach(), outputs.views)
             if should_step:
@@ -246,6 +271,32 @@ class MeanTeacherBrain(GuardedBrain):
         """The networks' buffers, and the consistency loss's."""
         loss = self.method.consistency
         return [*self.modules.buffers(), *(loss.buffers() if loss else ())]
+
+    def _wrapped_networks(self) -> Mapping[str, nn.Module]:
+        if "student" in self.modules:
+            return self.modules
+        parts = {n: m for n, m in self.modules.items() if n != "teacher"}
+        return {"student": nn.ModuleDict(parts), **self.modules}
+
+    def _begin_batch(self) -> None:
+        self._require_batch_end()  # A subclass may have its own fit_batch.
+        if self.method.targets is not None:
+            self._open_batch = self._counts()
+            if self.optimizer_step == 0:
+                self.method.targets.before_training()
+
+    def _counts(self) -> tuple[int, int]:
+        return self.step, self.optimizer_step
+
+    def _require_batch_end(self) -> None:
+        if self._open_batch not in (None, self._counts()):
+            raise RuntimeError(
+                f"{type(self).__name__} finished a batch without updating the "
+                "teacher, which MeanTeacherBrain does in on_fit_batch_end. "
+                "Where you override that hook, call super().on_fit_batch_end("
+                "batch, outputs, loss, should_step); where you override "
+                "fit_batch, call the hook."
+            )
 
     def _wrap_distributed(self) -> None:
         """Wraps for DDP without SyncBatchNorm.

@@ -3,15 +3,14 @@
 import torch
 from torch import nn
 
-from cmt_plugin.errors import InputError
-
 
 class ExponentialMovingAverage:
     """Keeps a teacher's weights at a moving average of a student's.
 
-    The teacher starts as a frozen copy of the student, so build this before
-    recovering a checkpoint. Buffers are not averaged: the teacher runs in
-    training mode and gathers its own BatchNorm statistics.
+    The teacher starts as a frozen copy of the student, so build this after
+    loading pretrained weights and before recovering a checkpoint. Buffers are
+    not averaged: the teacher runs in training mode and gathers its own
+    BatchNorm statistics.
 
     Arguments
     ---------
@@ -35,16 +34,20 @@ class ExponentialMovingAverage:
         self, student: nn.Module, teacher: nn.Module, decay: float = 0.999
     ) -> None:
         if not 0 <= decay <= 1:
-            raise InputError(f"The EMA decay must be 0 to 1, not {decay}.")
+            raise ValueError(f"The EMA decay must be 0 to 1, not {decay}.")
         if set(student.parameters()) & set(teacher.parameters()):
-            raise InputError(
+            raise ValueError(
                 "The teacher is the student, or shares weights with it. In "
                 "YAML, build the teacher with !copy, not !ref."
             )
-        teacher.load_state_dict(student.state_dict())
         self.student = student
         self.teacher = teacher.requires_grad_(False)
         self.decay = decay
+        self.restart()
+
+    def restart(self) -> None:
+        """Makes the teacher a copy of the student, as it is now."""
+        self.teacher.load_state_dict(self.student.state_dict())
 
     @torch.no_grad()
     def update(self, step: int) -> None:

@@ -20,6 +20,10 @@ class ConfidentConsistencyLoss(nn.Module):
     ---------
     labeler : torch.nn.Module
         Turns the teacher's probabilities into ``PseudoLabels``.
+    single_label : bool
+        Whether exactly one class is right, and the outputs come from a
+        log-softmax. Only the teacher's likeliest class can then be a target,
+        and the cost is its negative log-likelihood.
 
     Example
     -------
@@ -31,10 +35,11 @@ class ConfidentConsistencyLoss(nn.Module):
     tensor(0.2299)
     """
 
-    def __init__(self, labeler: nn.Module) -> None:
+    def __init__(self, labeler: nn.Module, single_label: bool = False) -> None:
         super().__init__()
-        self.labeler = labeler
-        self.check = PredictionCheck("student")
+        self.labeler, self.single_label = labeler, single_label
+        self.check_student = PredictionCheck("student", single_label)
+        self.check_teacher = PredictionCheck("teacher", single_label)
 
     def forward(
         self,
@@ -59,7 +64,10 @@ class ConfidentConsistencyLoss(nn.Module):
         loss : torch.Tensor
             The clip term plus the frame term, a scalar.
         """
-        self.check(student, lengths)
+        self.check_student(student, lengths)
+        if self.single_label:
+            self.check_teacher(teacher, lengths)
+            teacher = Prediction(*map(_winning_probability, teacher))
         labels = self.labeler(teacher, lengths)
         terms = []
         for level in _shared_levels(student, teacher):
@@ -67,13 +75,24 @@ class ConfidentConsistencyLoss(nn.Module):
             weight = getattr(labels, f"{level}_weight")
             if added is not None:
                 target, weight = _joined(target, weight, getattr(added, level))
-            costs = weight * binary_cross_entropy(output, target)
+            if self.single_label:
+                # A sum over the classes, where the mean below divides by them.
+                likely = full_precision(output).where(target * weight > 0, 0)
+                costs = -weight * target * likely * output.shape[-1]
+            else:
+                costs = weight * binary_cross_entropy(output, target)
             terms.append(mean_over_clips(costs, lengths))  # (5), (6)
         return torch.stack(terms).sum()
 
 
 class MSEConsistencyLoss(nn.Module):
     """Mean Teacher's squared difference, clip term plus frame term.
+
+    Arguments
+    ---------
+    single_label : bool
+        Whether the outputs come from a log-softmax. Their probabilities are
+        then compared.
 
     Example
     -------
@@ -83,10 +102,11 @@ class MSEConsistencyLoss(nn.Module):
     tensor(0.0500)
     """
 
-    def __init__(self) -> None:
+    def __init__(self, single_label: bool = False) -> None:
         super().__init__()
-        self.check_student = PredictionCheck("student")
-        self.check_teacher = PredictionCheck("teacher")
+        self.single_label = single_label
+        self.check_student = PredictionCheck("student", single_label)
+        self.check_teacher = PredictionCheck("teacher", single_label)
 
     def forward(
         self,
@@ -101,10 +121,10 @@ class MSEConsistencyLoss(nn.Module):
         terms = []
         for level in _shared_levels(student, teacher):
             output = full_precision(getattr(student, level))
-            target, weight = (
-                getattr(teacher, level).detach(),
-                output.new_ones(()),
-            )
+            target = full_precision(getattr(teacher, level).detach())
+            weight = output.new_ones(())
+            if self.single_label:
+                output, target = output.exp(), target.exp()
             if added is not None:
                 target, weight = _joined(target, weight, getattr(added, level))
             costs = weight * (output - target).square()
@@ -119,17 +139,22 @@ def binary_cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
     """
     probabilities = full_precision(probabilities)
     device = probabilities.device.type
-    with (
-        torch.autocast(device, enabled=False)
-        if torch.amp.is_autocast_available(device)
-        else nullcontext()
-    ):
+    can_cast = torch.amp.is_autocast_available(device)
+    with torch.autocast(device, enabled=False) if can_cast else nullcontext():
         costs = nn.functional.binary_cross_entropy(
             probabilities.nan_to_num(0.5).clamp(0, 1),
             targets.to(probabilities.dtype),
             reduction="none",
         )
     return costs.masked_fill(probabilities.isnan(), torch.nan)
+
+
+def _winning_probability(output: Tensor | None) -> Tensor | None:
+    """The likeliest class's probability, and 0 for the others."""
+    if output is None:
+        return None
+    best, winner = full_precision(output).max(-1, keepdim=True)
+    return best.new_zeros(output.shape).scatter(-1, winner, best.exp())
 
 
 def _joined(

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from cmt_plugin.errors import InputError
-
 
 class BinaryMedianFilter(nn.Module):
     """Median-filters binary signals along time, with a length per class.
@@ -36,7 +34,7 @@ class BinaryMedianFilter(nn.Module):
             isinstance(length, int) and length % 2 and length > 0
             for length in lengths.flatten().tolist()
         ):
-            raise InputError(
+            raise ValueError(
                 "median_frames must be a positive odd integer, or one for "
                 f"each class, not {median_frames}."
             )
@@ -46,7 +44,7 @@ class BinaryMedianFilter(nn.Module):
         """Filters [B, T, K] booleans whose clips have [B] real frames."""
         _, n_frames, n_classes = active.shape
         if self.reach.dim() and len(self.reach) != n_classes:
-            raise InputError(
+            raise ValueError(
                 f"median_frames has {len(self.reach)} lengths, but the frame "
                 f"output {list(active.shape)}, read as [batch, frames, "
                 f"classes], has {n_classes} classes."

@@ -12,6 +12,8 @@ from torch import Tensor
 class Prediction(NamedTuple):
     """A network's probabilities, for whole clips, for frames, or for both.
 
+    For a loss with ``single_label``, they are log-probabilities.
+
     Arguments
     ---------
     clip : torch.Tensor, optional

@@ -15,10 +15,12 @@ class PredictionCheck:
     ---------
     role : str
         Whose predictions these are, for the messages.
+    single_label : bool
+        Whether they are log-softmax outputs, and not probabilities.
     """
 
-    def __init__(self, role: str) -> None:
-        self.role = role
+    def __init__(self, role: str, single_label: bool = False) -> None:
+        self.role, self.single_label = role, single_label
         self.has_read_values = False
 
     def __call__(self, prediction: Prediction, lengths: Tensor | None) -> None:
@@ -67,13 +69,24 @@ class PredictionCheck:
                 "by the padded length."
             )
         for output in outputs:
-            # NaN passes: it makes the loss NaN, and the step is skipped.
-            outside = (output < 0) | (output > 1)
             if output.dim() == 3:
-                outside &= real_frames(output, lengths)
-            if outside.any():
+                output = output[real_frames(output, lengths)[..., 0]]
+            # NaN passes: it makes the loss NaN, and the step is skipped.
+            if self.single_label:
+                if (output > 0).any():
+                    raise ValueError(
+                        f"With single_label, the {self.role}'s outputs must "
+                        "come from a log-softmax, but some are above 0."
+                    )
+            elif ((output < 0) | (output > 1)).any():
+                advice = (
+                    "If they come from a log-softmax, give the loss "
+                    "single_label=True."
+                    if (output <= 0).all() and output.logsumexp(-1).min() > -0.1
+                    else "If they are logits, apply a sigmoid; or, if exactly "
+                    "one class is right, a log-softmax with single_label=True."
+                )
                 raise ValueError(
                     f"The {self.role}'s outputs must be probabilities, but "
-                    "some lie outside [0, 1]. If they are logits, apply a "
-                    "sigmoid."
+                    f"some lie outside [0, 1]. {advice}"
                 )

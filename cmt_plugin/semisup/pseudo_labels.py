@@ -43,7 +43,11 @@ class ConfidentPseudoLabeler(nn.Module):
     frame_threshold : float
         A present class is active in a frame above this probability.
     median_frames : int or sequence of int
-        The median filter's odd length, or one for each class.
+        The median filter's odd length, or one for each class. 1 turns it off.
+    clip_gate : bool
+        Whether a class can be active only in the clips where it is present.
+    confidence_weights : bool
+        If not, every target has weight 1, and so the negatives count too.
 
     Example
     -------
@@ -68,6 +72,8 @@ class ConfidentPseudoLabeler(nn.Module):
         clip_threshold: float = 0.5,
         frame_threshold: float = 0.5,
         median_frames: int | Sequence[int] = 7,
+        clip_gate: bool = True,
+        confidence_weights: bool = True,
     ) -> None:
         super().__init__()
         if not (0 <= clip_threshold <= 1 and 0 <= frame_threshold <= 1):
@@ -77,6 +83,7 @@ class ConfidentPseudoLabeler(nn.Module):
             )
         self.clip_threshold = clip_threshold
         self.frame_threshold = frame_threshold
+        self.clip_gate, self.confidence_weights = clip_gate, confidence_weights
         self.median_filter = BinaryMedianFilter(median_frames)
         self.check = PredictionCheck("teacher")
 
@@ -104,15 +111,20 @@ class ConfidentPseudoLabeler(nn.Module):
             clip = full_precision(teacher.clip)
             clip_label = (clip > self.clip_threshold).to(clip.dtype)  # (3)
             clip_weight = clip * clip_label  # (7)
+            if not self.confidence_weights:
+                clip_weight = torch.ones_like(clip)
         if teacher.frame is not None:
             real = real_frames(teacher.frame, lengths)
             frame = full_precision(teacher.frame).masked_fill(~real, 0)
             active = frame > self.frame_threshold
             confidence = frame
             if clip_label is not None:
-                active = active & clip_label[:, None].bool()
                 confidence = frame * clip[:, None]
+                if self.clip_gate:
+                    active = active & clip_label[:, None].bool()
             smoothed = self.median_filter(active, real.sum(1))  # (4)
             frame_label = smoothed.to(frame.dtype)
             frame_weight = confidence * frame_label  # (8)
+            if not self.confidence_weights:
+                frame_weight = real.to(frame.dtype).expand_as(frame)
         return PseudoLabels(clip_label, frame_label, clip_weight, frame_weight)

@@ -32,6 +32,9 @@ class TargetSource(nn.Module, ABC):
     ) -> tuple[Prediction, Tensor | None]:
         """Gives targets and their relative lengths, 0 for a clip with none."""
 
+    def before_training(self) -> None:
+        """Precedes each batch until the optimiser's first step."""
+
     def after_batch(self, student: Prediction, views: Views) -> None:
         """Sees the student's outputs for each batch with a finite loss."""
 
@@ -42,7 +45,7 @@ class TargetSource(nn.Module, ABC):
 class AveragedTeacher(TargetSource):
     """Mean Teacher: a network whose weights average the student's.
 
-    The teacher is the Brain's module "teacher", or else a copy of "student".
+    The teacher is the Brain's module "teacher", or else a copy of the student.
 
     Arguments
     ---------
@@ -57,9 +60,17 @@ class AveragedTeacher(TargetSource):
     def attach(self, modules: Mapping[str, nn.Module]) -> dict[str, nn.Module]:
         """Starts the teacher at the student's weights."""
         student = modules["student"]
-        teacher = modules.get("teacher") or copy.deepcopy(student)
+        # Some of SpeechBrain's weightless modules keep statistics outside their
+        # state dict, and a copy of those would be in no checkpoint.
+        parts = student.values() if isinstance(student, nn.ModuleDict) else ()
+        shared = {id(m): m for m in parts if not list(m.parameters())}
+        teacher = modules.get("teacher") or copy.deepcopy(student, shared)
         self.average = ExponentialMovingAverage(student, teacher, self.decay)
         return {"teacher": teacher}
+
+    def before_training(self) -> None:
+        """Takes on any weights that the student has been given since."""
+        self.average.restart()
 
     def forward(
         self, run: TeacherPass, views: Views

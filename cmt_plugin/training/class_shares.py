@@ -40,7 +40,7 @@ def class_frequencies(
     strong = [w for w in strong if not w.recording.marked] or strong
     # Present, and known, for each class.
     clips, frames = np.zeros((2, 2, len(classes)))
-    for window in *strong, *weak:
+    for window in (*strong, *weak):
         frame, clip = (targets.numpy() for targets in reader.targets(window))
         clips += [clip > 0.5, ~np.isnan(clip)]
         if window.recording.events is not None:

@@ -19,6 +19,7 @@ from cmt_plugin.model.exportable import ExportableModel
 from cmt_plugin.model.folder import load_model, save_model
 from cmt_plugin.model.front_ends import ENCODERS
 from cmt_plugin.model.model import SoundEventModel, as_prediction
+from cmt_plugin.nnet.features import MelMagnitudes
 from cmt_plugin.nnet.timing import samples_per_step
 from cmt_plugin.semisup.prediction_check import PredictionCheck
 from cmt_plugin.training.views import StillAugmentations
@@ -99,11 +100,8 @@ def try_step(brain: Any, dataset: Any) -> None:
             _refuse_movement(
                 augmentations, like, maker.grid.frame_samples / step
             )
-    with (
-        _refusing_unscaled_rnns(brain),
-        blamed_on("The network", _NETWORK),
-        brain.training_ctx,
-    ):
+    blamed = blamed_on("The network", _NETWORK)
+    with _refusing_unscaled_rnns(brain), blamed, brain.training_ctx:
         outputs = brain.compute_forward(batch, sb.Stage.TRAIN)
         PredictionCheck("network")(outputs.student, None)
     with blamed_on("A loss or labeler"), brain.training_ctx:
@@ -147,7 +145,7 @@ def _describe_surprises(model: SoundEventModel, output: Any) -> None:
             "score on its own frames, set hop_length and time_pooling."
         )
     for name, part in model.front_ends.parts.items():
-        is_own = not type(part).__module__.startswith("cmt_plugin")
+        is_own = name not in ENCODERS and not isinstance(part, MelMagnitudes)
         if is_own and name in model.front_ends.magnitudes:
             logger.info(
                 f"The front end {name} is never negative, so the network gets "

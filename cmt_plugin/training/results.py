@@ -33,7 +33,7 @@ from cmt_plugin.training.collector import SplitScores
 
 _SCORE_FILES = [
     f"scores/{name}"
-    for name in ("student", "teacher", "exported", "reference.tsv")
+    for name in ("student", "teacher", "exported", "raw", "reference.tsv")
 ]
 
 
@@ -108,6 +108,7 @@ def write_results(
     exported: Choice,
     names: Mapping[str, Any],
     settings: ScoringSettings = STANDARD,
+    with_raw: bool = False,
 ) -> str:
     """Writes scores/, results.json, the plots and the model's precisions.
 
@@ -126,9 +127,12 @@ def write_results(
     exported : Choice
         What model/ holds.
     names : mapping
-        The first entries of results.json, with the best "epoch".
+        The first entries of results.json, with the best "epoch" and the
+        ``model_size``.
     settings : ScoringSettings
         PSDS's settings, the collars and the segments' length.
+    with_raw : bool
+        Whether to write each network's scores before any filter, too.
 
     Returns
     -------
@@ -141,6 +145,9 @@ def write_results(
     with atomic_folder(folder / "scores") as scores:
         for name, system in systems.items():
             _write_scores(scores / name, test[system.source], system.filters)
+        for name in test if with_raw else ():
+            unfiltered = [ClassFilter(median_frames=1)] * len(standard)
+            _write_scores(scores / "raw" / name, test[name], unfiltered)
         if reference := test["student"].reference:
             rows = reference_rows(reference, test["student"].unknown)
             write_tsv(scores / "reference.tsv", rows)
@@ -168,7 +175,8 @@ def write_results(
     heading = (
         f"{clips['scored']} of {clips['listed']} {split} clips scored. The "
         f"{exported.source} of epoch {names['epoch']} is exported to "
-        f"{folder / 'model'}"
+        f"{folder / 'model'}\nIt has {names['parameters']:,} parameters, and "
+        f"takes {names['macs']:,} multiply-accumulates for a window."
     )
     return _summary(heading, evaluations)
 
@@ -227,7 +235,7 @@ def keep_earlier_results(folder: Path) -> None:
     place = _place_among_earlier(folder)
     (place / "scores").mkdir(parents=True, exist_ok=True)
     # The figures go last, so after a kill the rest finds the same place.
-    for name in *_SCORE_FILES, "psd_roc.png", "results.json":
+    for name in (*_SCORE_FILES, "psd_roc.png", "results.json"):
         if (folder / name).exists() and not (place / name).is_dir():
             (folder / name).replace(place / name)
 
@@ -239,7 +247,7 @@ def _place_among_earlier(folder: Path) -> Path:
 def _write_scores(
     folder: Path, scored: SplitScores, filters: Sequence[ClassFilter]
 ) -> None:
-    folder.mkdir()
+    folder.mkdir(parents=True)
     for recording, raw in scored.pairs:
         scores = postprocess(raw, filters)
         if not (scores.values <= 1).all():

@@ -41,7 +41,7 @@ _FREE_TO_CHANGE = frozenset(
     epoch_counter eval_batch_size keep_freed_memory median_frames num_workers
     number_of_epochs prepare_only test_set tune_postprocessing
     cache_audio_on_gpu collars psds1 psds2 scoring segment_seconds tensorboard
-    one_class_at_a_time
+    one_class_at_a_time own_methods raw_scores
     """.split()
 )
 
@@ -64,6 +64,8 @@ def binding_settings(
     code = own_sources(part.target for part in parts_of(binding))
     return {
         **_as_json(kept),
+        # An empty mapping leaves no entry, and would then be free to change.
+        "own_losses": sorted(descriptions["own_losses"]),
         INIT_SETTING: descriptions["init_from"] is not None,
         CLASSES_SETTING: list(classes),
         CODE_SETTING: True,

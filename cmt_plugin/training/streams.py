@@ -3,10 +3,10 @@
 import logging
 import math
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -142,24 +142,6 @@ class TrainingStreams:
             share = rows[2] / sum(rows)
             summary = batch_frequencies(summary, unlabeled_frequencies, share)
         self.summary = summary._replace(n_unlabeled=len(unlabeled))
-
-    @classmethod
-    def from_settings(
-        cls, corpus: Corpus, hparams: Mapping[str, Any]
-    ) -> "TrainingStreams":
-        """The streams that the recipe's settings ask for."""
-        return cls(
-            corpus,
-            hparams["grid"],
-            hparams["batch_sizes"],
-            hparams["min_steps_per_epoch"],
-            hparams["seed"],
-            use_unlabeled=hparams["chosen_method"].targets is not None,
-            rare_class_share=hparams["rare_class_share"],
-            max_unlabeled=hparams["max_unlabeled"],
-            unlabeled_frequencies=hparams["unlabeled_frequencies"],
-            separate_events=hparams["separate_events"],
-        )
 
     def used_windows(self, n_epochs: int) -> list[Window]:
         """The labelled windows, and the others that so many epochs draw."""

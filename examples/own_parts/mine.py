@@ -1,9 +1,11 @@
 """One part of each kind that the recipe takes from its users."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from cmt_plugin import Prediction, PseudoLabels
+from cmt_plugin import Prediction, PseudoLabels, mean_over_clips
 
 
 class Net(nn.Module):
@@ -63,3 +65,10 @@ class SureLabeler(nn.Module):
             clip_weight=((teacher.clip - 0.5).abs() > self.margin).float(),
             frame_weight=((teacher.frame - 0.5).abs() > self.margin).float(),
         )
+
+
+def flicker_loss(outputs: Any, weight: float) -> Tensor:
+    """A loss term: how much the student's output changes between frames."""
+    frame = outputs.student.frame
+    changes = frame.diff(dim=1, prepend=frame[:, :1]).square()
+    return weight * mean_over_clips(changes, outputs.views.lengths)

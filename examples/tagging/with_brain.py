@@ -6,9 +6,7 @@
 from typing import Any
 
 import speechbrain as sb
-import torch
-from supervised import Batch, noisy_features, run
-from torch.nn.functional import binary_cross_entropy
+from supervised import classify, labelled_loss, noisy_features, run
 
 from cmt_plugin import (
     AveragedTeacher,
@@ -22,27 +20,24 @@ from cmt_plugin import (
 class ConfidentTagger(MeanTeacherBrain):
     """Says what is particular to tagging; the base class does the rest."""
 
-    def make_views(self, batch: Batch, stage: sb.Stage) -> Views:
+    def make_views(self, batch: Any, stage: sb.Stage) -> Views:
         """All clips, under two draws of noise."""
-        labelled, tags, unlabelled = batch
-        wavs = torch.cat([labelled, unlabelled])
-        student, teacher = (noisy_features(self, wavs) for _ in range(2))
-        return Views(student, teacher, tags.to(self.device))
+        student, teacher = (noisy_features(self, batch) for _ in range(2))
+        return Views(student, teacher, batch.label)
 
     def predict(self, network: Any, inputs: Any, lengths: Any) -> Prediction:
-        """This network has clip outputs alone."""
-        return Prediction(clip=network(inputs))
+        """The network is the student's modules, or the teacher's copies."""
+        return Prediction(clip=classify(network, inputs))
 
     def supervised_losses(self, student: Any, views: Views) -> dict:
-        """Cross-entropy on the labelled clips, which come first."""
-        labelled = student.clip[: len(views.labels)]
-        return {"tags": binary_cross_entropy(labelled, views.labels)}
+        """The loss on the labelled clips."""
+        return {"labels": labelled_loss(student.clip, views.labels)}
 
 
 def build_brain(hparams: dict, run_opts: Any) -> sb.Brain:
     """The Brain, with its method."""
     return ConfidentTagger(
-        {name: hparams[name] for name in ("student", "teacher")},
+        hparams["modules"],
         hparams["opt_class"],
         hparams,
         run_opts,

@@ -11,8 +11,9 @@ from cmt_plugin.data.desed_layout import DESED_LAYOUT, SYNTHETIC_PREFIX
 from cmt_plugin.data.history import ClipHistory
 from cmt_plugin.data.manifest import TRAINING_SPLITS, Corpus, Recording
 from cmt_plugin.data.plain_audio import probe
+from cmt_plugin.data.preparation import audio_names
 from cmt_plugin.data.splits import LEAK
-from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
+from cmt_plugin.events import clip_id
 from cmt_plugin.messages import say
 
 SPLITS = ("strong", "weak", "unlabeled", "valid", "test")
@@ -169,7 +170,7 @@ def _recordings(part: Part) -> list[Recording]:
     """Every listed clip, whether or not its audio could be downloaded."""
     labels: dict[str, dict]
     if part.table is None:
-        labels = dict.fromkeys(_audio_names(part.folder), {})
+        labels = dict.fromkeys(audio_names(part.folder), {})
     elif part.split == "unlabeled":
         labels = dict.fromkeys(dcase_tables.read_filenames(part.table), {})
     elif part.split == "weak":
@@ -191,7 +192,7 @@ def _rank(
     folder: Path, sample_rate: int | None, history: ClipHistory | None
 ) -> tuple[int, bool, bool]:
     """The fullest is best; then the run's own; then the quickest to read."""
-    names, is_in_use = _audio_names(folder), False
+    names, is_in_use = audio_names(folder), False
     if history and history.trained:
         # To a continued run, the other folder's clips would all be new ones.
         paths = (
@@ -205,13 +206,6 @@ def _rank(
         is_in_use,
         is_resampled == (sample_rate == RESAMPLED_RATE),
     )
-
-
-def _audio_names(folder: Path) -> list[str]:
-    paths = (
-        p for p in folder.rglob("[!.]*") if p.suffix.lower() in AUDIO_SUFFIXES
-    )
-    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def _spellings(root: Path, relative_paths: Iterable[str]) -> list[Path]:

@@ -21,18 +21,24 @@ if __name__ == "__main__":
 import speechbrain as sb
 import torch
 from hyperpyyaml import load_hyperpyyaml
+from torch import nn
 
 from cmt_plugin import MeanTeacherBrain, Prediction, SoundEventModel, Views
 from cmt_plugin.allocator import keep_freed_memory
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.preparation import load_corpus, split_corpus
+from cmt_plugin.data.preparation import (
+    load_corpus,
+    replace_test_set,
+    split_corpus,
+)
 from cmt_plugin.data.report import preparation_report
 from cmt_plugin.data.windows import WindowDataset, WindowReader, scoring_windows
 from cmt_plugin.evaluation.postprocessing import median_filters
 from cmt_plugin.hparams.flags import split_flags
 from cmt_plugin.hparams.settings import Settings
 from cmt_plugin.model.exportable import ExportableModel
-from cmt_plugin.model.folder import save_model
+from cmt_plugin.model.folder import load_model, save_model
+from cmt_plugin.model.size import model_size
 from cmt_plugin.semisup.processes import copy_from_main_process
 from cmt_plugin.text import print_in_utf8
 from cmt_plugin.training import layer_rates, loaders, results
@@ -76,8 +82,11 @@ class SEDBrain(MeanTeacherBrain):
     ) -> None:
         hparams, method = run.hparams, run.hparams["chosen_method"]
         method.adapt_to(streams.summary)
+        terms = hparams["own_losses"].items()
+        parts = {f"{n} loss": t for n, t in terms if isinstance(t, nn.Module)}
+        run.checkpointer.add_recoverables(parts)
         super().__init__(
-            {"student": model.network},
+            {"student": model.network, **parts},
             hparams["opt_class"],
             hparams,
             run.run_opts,
@@ -150,6 +159,19 @@ class SEDBrain(MeanTeacherBrain):
         weak = weak_loss(student.clip, clips, on_strong)
         losses["weak"] = self.hparams.weak_loss_weight * weak
         return losses
+
+    def compute_objectives(
+        self, predictions: Any, batch: dict, stage: sb.Stage
+    ) -> torch.Tensor:
+        """Adds the terms of ``own_losses`` to the method's total."""
+        total = super().compute_objectives(predictions, batch, stage)
+        for name, term in self.hparams.own_losses.items():
+            if name in predictions.losses:
+                raise errors.InputError(f"there is a {name} loss already.")
+            term = getattr(self.modules, f"{name} loss", term)  # DDP wraps it.
+            predictions.losses[name] = term(predictions)
+            total = total + predictions.losses[name]
+        return total
 
     def init_optimizers(self) -> None:
         """Builds the optimiser, with lower rates for a fine-tuned encoder."""
@@ -257,6 +279,8 @@ def prepare(run: Run) -> Corpus:
             run.history,
         )
     corpus = load_corpus(manifests, run.audio_cache, data_folder)
+    if hparams["eval_folder"]:
+        replace_test_set(corpus, Path(hparams["eval_folder"]), run.audio_cache)
     share, seed = hparams["valid_share"], hparams["seed"]
     split_corpus(corpus, run.history, share, seed, grid.window_seconds)
     if not run.run_opts.test_only:
@@ -267,6 +291,22 @@ def prepare(run: Run) -> Corpus:
     stream = sys.stdout if hparams["prepare_only"] else sys.stderr
     print(preparation_report(corpus), end="\n\n", file=stream)
     return corpus
+
+
+def training_streams(corpus: Corpus, hparams: Any) -> TrainingStreams:
+    """The windows to train on, and how each batch draws from them."""
+    return TrainingStreams(
+        corpus,
+        hparams["grid"],
+        hparams["batch_sizes"],
+        hparams["min_steps_per_epoch"],
+        hparams["seed"],
+        use_unlabeled=hparams["chosen_method"].targets is not None,
+        rare_class_share=hparams["rare_class_share"],
+        max_unlabeled=hparams["max_unlabeled"],
+        unlabeled_frequencies=hparams["unlabeled_frequencies"],
+        separate_events=hparams["separate_events"],
+    )
 
 
 def dataio_prep(
@@ -299,7 +339,7 @@ def dataio_prep(
 
     trained = streams.used_windows(hparams["epoch_counter"].limit)
     reread = list(datasets["valid"].windows)
-    for window in *trained, *reread, *datasets["test"].windows:
+    for window in (*trained, *reread, *datasets["test"].windows):
         window.require_place(grid)
     if caches.keys() == model.front_ends.parts.keys():
         datasets["train"].set_output_keys([k for k in keys if k != "sig"])
@@ -356,14 +396,24 @@ def report(
         "preset": hparams["preset"],
         "method": hparams["method"],
         "epoch": brain.best_epoch,
+        **model_size(load_model(run.folder / "model")),
     }
     summary = results.write_results(
-        run.folder, corpus, test, filters, choice, about, hparams["scoring"]
+        run.folder,
+        corpus,
+        test,
+        filters,
+        choice,
+        about,
+        hparams["scoring"],
+        hparams["raw_scores"],
     )
     print(summary)
 
 
-def train(arguments: list[str]) -> Trained | None:
+def train(
+    arguments: list[str], brain_class: type[SEDBrain] = SEDBrain
+) -> Trained | None:
     """Parses, prepares, builds and fits; with --prepare_only, gives None."""
     # The settings are cmt.yaml, under a preset, the given file and the flags.
     run_flags, overrides = split_flags(arguments)
@@ -400,7 +450,7 @@ def train(arguments: list[str]) -> Trained | None:
         caches = open_encoder_caches(
             run.cache_folder, exportable, hparams["views"]
         )
-    streams = TrainingStreams.from_settings(corpus, hparams)
+    streams = training_streams(corpus, hparams)
     datasets = dataio_prep(run, corpus, streams, model, caches)
     options = loaders.worker_options(hparams["num_workers"], run_opts.device)
     train_set = loaders.TrainingLoader(
@@ -413,11 +463,11 @@ def train(arguments: list[str]) -> Trained | None:
         for name in ("valid", "test")
     )
 
-    brain = SEDBrain(model, streams, run)
+    brain = brain_class(model, streams, run)
     try_step(brain, datasets["train"])  # So that a broken part fails at once
-    n_epochs = hparams["epoch_counter"].limit
-    windows = [] if run_opts.test_only else streams.used_windows(n_epochs)
-    windows += [*datasets["valid"].windows, *datasets["test"].windows]
+    windows = [*datasets["valid"].windows, *datasets["test"].windows]
+    if caches and not run_opts.test_only:
+        windows += streams.used_windows(hparams["epoch_counter"].limit)
     for name, cache in caches.items():
         cache.fill(windows, model.front_ends.parts[name], brain.device)
     brain.collect_from(valid_set)
@@ -425,9 +475,9 @@ def train(arguments: list[str]) -> Trained | None:
     return Trained(run, exportable, brain, valid_set, test_set)
 
 
-def main(arguments: list[str]) -> None:
-    """Trains, scores the best epoch, and exports it."""
-    if trained := train(arguments):
+def main(arguments: list[str], brain_class: type[SEDBrain] = SEDBrain) -> None:
+    """Trains a Brain of this class, scores its best epoch, and exports it."""
+    if trained := train(arguments, brain_class):
         valid = trained.brain.score(trained.valid_set)
         test = trained.brain.score(trained.test_set)
         on_main_process(report, trained, valid, test)

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections import defaultdict
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,7 @@ from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.score_tables import read_score_table
 from tests import runs
-from train import SEDBrain
+from train import SEDBrain, main
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a CUDA device"
@@ -99,7 +100,7 @@ def seen(waits, monkeypatch):
                     seen.gradients[name].append(weight.grad.abs().max())
             super().optimizers_step()
 
-    monkeypatch.setattr("train.SEDBrain", WatchedBrain)
+    monkeypatch.setattr("train.main", partial(main, brain_class=WatchedBrain))
     return seen
 
 

@@ -82,6 +82,7 @@ def test_a_flag_with_the_same_class_keeps_the_other_keywords(load):
         ("- lr", {}, "mine.yaml: expected settings"),
         ("lr: !ref <nowhere>", {}, '"nowhere" is not valid'),
         ("n_mels: !ref <features>", {}, "refer to each other"),
+        ("own_losses:", {}, "own_losses takes entries by name"),
         ("strong_real: nope", {}, "strong_real takes True or False"),
         ("strong_tsv: a.tsv", {}, "strong_tsv is not a .* cmt-sed train"),
         ("", {"classes": "a"}, "--classes is not a .* cmt-sed train"),
@@ -147,6 +148,11 @@ def test_a_copy_of_the_recipe_keeps_the_presets_other_values(load):
     assert keywords["rnn_class"] is torch.nn.LSTM
 
 
+def test_a_misspelt_key_in_a_copy_of_the_recipe_is_refused(load):
+    with pytest.raises(InputError, match="clip_gaet is not.*mean clip_gate"):
+        load(runs.HPARAMS.read_text() + "clip_gaet: False")
+
+
 def test_a_runs_own_yaml_builds_the_same_again(load):
     # This rate is cmt.yaml's, and must not give way to the preset's.
     first = runs.settings(lr=0.001, encoder="!new:tests.parts.Envelope")
@@ -172,3 +178,30 @@ def test_a_path_stays_text(path, load):
     hparams = load("", data_folder=path)
     assert hparams["data_folder"] == hparams["corpus"] == path
     assert hparams["output_folder"] == f"results/{path}/full-cmt-crnn/1"
+
+
+def test_an_own_method_stands_beside_ours(load):
+    text = (
+        "method: mine\nown_methods:\n  mine: !new:cmt_plugin.Method\n"
+        "    - !ref <averaged_teacher>\n"
+        "    - !new:cmt_plugin.MSEConsistencyLoss\n    - 7"
+    )
+    hparams = load(text)
+    assert (hparams["chosen_method"].weight, hparams["warnings"]) == (7, [])
+    assert hparams["output_folder"] == "results/demo/small-mine-crnn/1"
+    assert load(text, method="cmt")["chosen_method"].weight == 0.2
+    with pytest.raises(InputError, match="'mime' is not one of: cmt.*mine"):
+        load(text, method="mime")
+
+
+def test_a_new_setting_needs_code_that_reads_it(load, tmp_path):
+    (tmp_path / "reader.py").write_text(
+        "def read(brain):\n"
+        "    # hparams.epochs\n"
+        '    return brain.hparams.alpha, brain.hparams.get("lr_ramps")\n'
+    )
+    text = "__part: !name:reader.read\nalpha: 3\nlr_ramps: 2\n"
+    assert load(text, alpha=4)["alpha"] == 4
+    for typo in "alhpa", "epochs", "learning_rate":
+        with pytest.raises(InputError, match=f"{typo} is not a setting"):
+            load(f"{text}{typo}: 1")

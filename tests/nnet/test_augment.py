@@ -111,3 +111,17 @@ def test_added_sound_comes_with_its_labels():
     assert gained[6:].any((1, 2)).all() and not gained[:6].any()
     assert torch.equal(added.frame, gained.float())
     assert torch.equal(added.clip, gained.any(1).float())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mixup_keeps_corpora_with_different_classes_apart(seed):
+    torch.manual_seed(seed)
+    frames = torch.rand(12, 20, 2)
+    frames[::2, :, 0] = frames[1::2, :, 1] = torch.nan
+    inputs, n_samples = {"mels": torch.rand(12, 41, 3)}, torch.full([12], 400)
+    rows = slice(0, 6), slice(6, 12)
+    before = Clips(inputs, n_samples, frames, frames.mean(1), *rows, ["mels"])
+    after = Mixup(1, 5.0)(before)
+    assert torch.equal(after.frame_targets.isnan(), frames.isnan())
+    assert torch.equal(after.clip_targets.isnan(), frames[:, 0].isnan())
+    assert not torch.equal(after.inputs["mels"], inputs["mels"])

@@ -3,11 +3,13 @@
 import json
 import os
 
+import numpy as np
 import pytest
 import soundfile
 
-from cmt_plugin import Event, InputError, SoundEventDetector
+from cmt_plugin import Event, FrameGrid, InputError, SoundEventDetector
 from cmt_plugin.data.manifest import Corpus
+from cmt_plugin.data.windows import WindowReader, training_windows
 from cmt_plugin.files import write_tsv
 from tests import runs
 from tests.corpora import STRONG_HEADER, write_audio
@@ -292,3 +294,63 @@ def test_cmt_sed_takes_a_channel_of_a_runs_manifests(
     assert {
         soundfile.info(r.wav).channels for r in corpus.splits["strong"]
     } == {1}
+
+
+def two_corpora(numbers, weak=False):
+    """Both sounds are in every clip, and each corpus labels only its own."""
+    entries = {}
+    for n in numbers:
+        label = ["007", "no"][n % 2]
+        entries[str(n)] = {"wav": f"{n}.wav", "classes": [label]} | (
+            {"labels": [label] * (n % 4 < 2)}
+            if weak
+            else {"events": [both_events(n)[n % 2]]}
+        )
+    return entries
+
+
+def both_events(n):
+    return [[n % 3, n % 3 + 1.5, "007"], [4 - n % 5, 5.5 - n % 5, "no"]]
+
+
+def test_corpora_with_different_classes_train_together(manifest, tmp_path):
+    for n in range(32):
+        write_audio(tmp_path / f"corpus/{n}.wav", 6, both_events(n))
+    manifest("strong", two_corpora(range(20)))
+    manifest("valid", two_corpora(range(20, 26)))
+    manifest("test", two_corpora(range(26, 32)))
+    results = runs.run_recipe(
+        tmp_path / "run",
+        manifest_folder=tmp_path / "corpus",
+        method="supervised",
+        min_steps_per_epoch=200,
+        lr=0.03,
+        dropout=0,
+    )
+    # Taken for absent, half of the events would be taught and scored as false.
+    assert results["student"]["intersection_f1"] > 0.9
+    assert results["validation"]["student"]["intersection_f1"] > 0.9
+    detector = SoundEventDetector.from_hparams(tmp_path / "run/model")
+    found = detector.detect_file(tmp_path / "corpus/26.wav")
+    assert {event.label for event in found} == {"007", "no"}
+
+
+@pytest.mark.parametrize("split", ["weak", "valid_weak"])
+def test_a_weak_clip_says_nothing_of_other_classes(split, manifest, prepare):
+    manifest("strong", clips(range(4, 8)))
+    manifest("valid", clips([8]))
+    manifest(split, two_corpora(range(4), weak=True))
+    corpus = prepare()
+    grid = FrameGrid(8000, 256, 2, 6.0)
+    reader = WindowReader(grid, corpus.classes)
+    windows = training_windows(corpus.splits[split], grid)
+    np.testing.assert_array_equal(
+        [reader.targets(window)[1] for window in windows],
+        [[1, np.nan], [np.nan, 1], [0, np.nan], [np.nan, 0]],
+    )
+
+
+def test_a_label_outside_an_entrys_classes_is_refused(manifest, prepare):
+    manifest("strong", {"a": clips([1])["1"] | {"classes": ["No"]}})
+    with pytest.raises(InputError, match="entry a: it has no, which is not in"):
+        prepare()

@@ -174,3 +174,33 @@ def test_texts_and_tuples_survive_the_export(own, tmp_path):
     runs.run(tmp_path, **own | settings, **runs.BRIEF)
     detector = SoundEventDetector.from_hparams(tmp_path / "model")
     assert np.isfinite(detector.score_batch(chirp())[0].values).all()
+
+
+def test_a_researchers_file_adds_a_method_a_loss_and_a_setting(tmp_path):
+    def train(**flags):
+        flags |= runs.BRIEF | {"demo_size": 0.02}
+        words = runs.arguments(
+            tmp_path, hparams=EXAMPLE / "my_method.yaml", **flags
+        )
+        script = [sys.executable, EXAMPLE / "my_method.py"]
+        return subprocess.run([*script, *words], capture_output=True, text=True)
+
+    assert train().returncode == 0
+    assert runs.results(tmp_path)["method"] == "sure_teacher"
+    assert "train flicker loss" in (tmp_path / "train_log.txt").read_text()
+    settings = read_json(tmp_path / "settings.json")
+    assert settings["chosen_method.consistency.labeler"].endswith("SureLabeler")
+    assert "student_noise: was 0.05, now 1" in train(student_noise=1).stderr
+
+
+def test_a_loss_terms_weights_are_trained_and_kept(own, tmp_path):
+    terms = "{offset: !new:tests.parts.Offset {}}"
+    runs.run(tmp_path, **own, own_losses=terms)
+    [*_, saved] = sorted(tmp_path.glob("save/CKPT*/offset loss.ckpt"))
+    assert 0 < torch.load(saved)["value"] < 1
+    with pytest.raises(InputError, match="own_losses: was"):
+        runs.run(tmp_path, **own)
+    with pytest.raises(InputError, match="a weak loss already"):
+        runs.run(
+            tmp_path / "b", **own, own_losses=terms.replace("offset", "weak")
+        )

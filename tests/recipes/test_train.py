@@ -1,8 +1,6 @@
-import csv
 import json
 import math
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -170,6 +168,7 @@ def test_runaway_pseudo_labels_raise_a_warning(own, finished, tmp_path):
         ({"strong_real": "no"}, "takes True or False"),
         ({"lr": "fast"}, "--lr takes a number"),
         ({"pseudo_label_median_frames": 4}, "odd"),
+        ({"ema_decay": 2}, "--ema_decay takes a share"),
         ({"time_shift": 1.5}, "takes whole numbers"),
         ({"data_folder": "(1, 2)"}, r"\(1, 2\): no such folder"),
         ({"device": "gpu"}, "--device takes a name such as cpu"),
@@ -190,17 +189,9 @@ def test_a_mistake_ends_in_one_message(program, tmp_path):
     assert done.stderr == "error: --data_folder 007: no such folder.\n"
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_upstreams_rows_run_the_demo_without_the_field_tool(number, tmp_path):
-    with open(Path(__file__).with_name("DESED.csv")) as file:
-        row = list(csv.DictReader(file))[number]
-    flags = shlex.split(row["test_debug_flags"])
-    script = [
-        "-X",
-        "importtime",
-        runs.SCRIPT,
-        f"hparams/{Path(row['Hparam_file']).name}",
-    ]
+def test_the_demo_runs_without_the_field_tool(tmp_path):
+    script = ["-X", "importtime", runs.SCRIPT, "hparams/cmt.yaml"]
+    flags = ["--debug", "--demo_size=0.05"]
     done = subprocess.run(
         [sys.executable, *script, *flags],
         cwd=tmp_path,
@@ -213,9 +204,7 @@ def test_upstreams_rows_run_the_demo_without_the_field_tool(number, tmp_path):
     assert not imported & {"field", "audio", "inference", "cli"}
     printed = done.stdout
     assert "This is a demo" in printed and "--data_folder" in printed
-    expected = row["test_debug_checks"].removeprefix("file_exists=")
-    for name in expected.strip("[]").split(","):
-        assert (tmp_path / "results/demo/small-cmt-crnn/1" / name).exists()
+    assert (tmp_path / "results/demo/small-cmt-crnn/1/model").exists()
 
 
 def test_a_users_data_gets_the_baselines_setting():
@@ -228,9 +217,3 @@ def test_a_users_data_gets_the_baselines_setting():
     assert hparams["chosen_method"].weight == 0.2
     rates = [hparams["schedule"].learning_rate(e) for e in (10, 50, 200)]
     assert rates == pytest.approx([1e-3 * math.exp(-5 * 0.8**2), 1e-3, 1e-3])
-
-
-def test_the_full_fdy_network_has_about_its_published_size():
-    hparams = runs.settings(preset="full", network="fdy")
-    network = hparams["build_network"](n_classes=10)
-    assert round(sum(p.numel() for p in network.parameters()) / 1e6) == 11

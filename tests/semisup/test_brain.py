@@ -3,6 +3,7 @@ import math
 from functools import partial
 
 import pytest
+import speechbrain as sb
 import torch
 from speechbrain.utils.checkpoints import Checkpointer
 from torch import nn
@@ -175,3 +176,68 @@ def test_the_ensemble_is_a_corrected_mean_of_each_clips_own_outputs():
     for level, (a, b, c) in enumerate(zip(*outputs)):
         expected = 0.4 * (0.36 * a + 0.6 * b + c) / (1 - 0.6**3)
         assert torch.allclose(targets[level][1], expected[1], atol=1e-6)
+
+
+def test_a_hook_without_super_fails_at_the_first_step(monkeypatch):
+    monkeypatch.setattr(Tagger, "on_fit_batch_end", lambda *_: None)
+    with pytest.raises(RuntimeError, match=r"super\(\).on_fit_batch_end"):
+        fit(tagger(AveragedTeacher()), batches(1))
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("calls_hook", [False, True])
+def test_an_own_fit_batch_cannot_freeze_the_teacher(
+    counts, calls_hook, monkeypatch
+):
+    def fit_batch(self, batch):
+        outputs = self.compute_forward(batch, sb.Stage.TRAIN)
+        loss = self.compute_objectives(outputs, batch, sb.Stage.TRAIN)
+        loss.backward()
+        (self.optimizers_step if counts else self.optimizer.step)()
+        if calls_hook:
+            self.on_fit_batch_end(batch, outputs, loss, True)
+        return loss.detach()
+
+    monkeypatch.setattr(Tagger, "fit_batch", fit_batch)
+    brain = tagger(AveragedTeacher())
+    if counts and calls_hook:
+        fit(brain, batches(2))
+        expected = torch.stack(brain.path).mean(0)
+        assert torch.allclose(weights(brain.networks["teacher"]), expected)
+    else:
+        with pytest.raises(RuntimeError, match="teacher"):
+            fit(brain, batches(2))
+
+
+def test_weights_loaded_after_the_brain_is_built_reach_the_teacher():
+    brain = tagger(AveragedTeacher(), {"student": nn.Linear(4, 3)})
+    pretrained = nn.Linear(4, 3)
+    brain.modules.student.load_state_dict(pretrained.state_dict())
+    fit(brain, batches(1))
+    expected = (weights(pretrained) + brain.path[1]) / 2
+    assert torch.allclose(weights(brain.networks["teacher"]), expected)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_several_modules_train_as_one_student(wrapped, monkeypatch, tmp_path):
+    parts = {"a": nn.Linear(4, 5), "tanh": nn.Tanh(), "b": nn.Linear(5, 3)}
+    whole = {"student": copy.deepcopy(nn.Sequential(*parts.values()))}
+    data, joined = batches(5), tagger(AveragedTeacher(), whole)
+    fit(joined, data)
+
+    def predict(self, network, x, lengths):
+        return Prediction(network.b(network.tanh(network.a(x))).sigmoid())
+
+    monkeypatch.setattr(Tagger, "predict", predict)
+    brain = tagger(AveragedTeacher(), parts, Checkpointer(tmp_path))
+    calls = []
+    if wrapped:  # As by DDP, whose wrapper must run to share the gradients
+        brain.modules["a"] = nn.Sequential(parts["a"])
+        brain.modules.a.register_forward_hook(lambda *_: calls.append(1))
+    fit(brain, data)
+
+    assert len(calls) == 5 * wrapped
+    for name in "student", "teacher":
+        ours, theirs = brain.networks[name], joined.networks[name]
+        assert torch.equal(weights(ours), weights(theirs))
+    assert "teacher" in brain.checkpointer.save_checkpoint().paramfiles

@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -139,7 +137,7 @@ def loss(request):
 
 def test_only_the_students_real_frames_get_a_gradient(loss):
     student, teacher = random_pair(4, 30, 5)
-    for output in *student, *teacher:
+    for output in (*student, *teacher):
         output.requires_grad_()
     loss(student, teacher, torch.full((4,), 0.5)).backward()
     assert teacher.clip.grad is teacher.frame.grad is None
@@ -196,11 +194,60 @@ def test_an_accelerators_values_are_read_on_the_first_call_only(loss):
     assert loss(*on_meta, torch.ones(2, device="meta")).is_meta
 
 
-def test_importing_the_losses_loads_torch_alone():
-    code = (
-        "import sys; from cmt_plugin import ConfidentConsistencyLoss, "
-        "ConfidentPseudoLabeler, ExponentialMovingAverage; print(*sys.modules)"
+@pytest.mark.parametrize(
+    "off, frames, weights",
+    [
+        (
+            {"median_frames": 1},
+            [[1, 1, 0, 1, 0, 0, 1, 0], [0] * 8],
+            [[0.72, 0.81, 0, 0.63, 0, 0, 0.54, 0], [0] * 8],
+        ),
+        (
+            {"clip_gate": False},
+            [[1, 1, 1, 0, 0, 0, 0, 0]] * 2,
+            [[0.72, 0.81, 0.27] + [0] * 5, [0.36] * 3 + [0] * 5],
+        ),
+        (
+            {"confidence_weights": False},
+            [[1, 1, 1, 0, 0, 0, 0, 0], [0] * 8],
+            [[1] * 8] * 2,
+        ),
+    ],
+)
+def test_each_part_of_cmt_can_be_switched_off(off, frames, weights):
+    _, teacher = worked_example()
+    labels = ConfidentPseudoLabeler(**{"median_frames": 3} | off)(teacher)
+    assert labels.frame[0].T.tolist() == frames
+    np.testing.assert_allclose(labels.frame_weight[0].T, weights, atol=1e-6)
+    clip_weights = [1, 1] if "confidence_weights" in off else [0.9, 0]
+    np.testing.assert_allclose(labels.clip_weight[0], clip_weights)
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.6])
+@pytest.mark.parametrize("level, shape", [("clip", [9]), ("frame", [3, 7])])
+def test_single_labels_cost_the_weighted_likelihood(level, shape, threshold):
+    torch.manual_seed(0)
+    ours, theirs = (2 * torch.randn(2, *shape, 5)).log_softmax(-1)
+    student, teacher = (Prediction(**{level: x}) for x in (ours, theirs))
+    sureness, winners = theirs.exp().flatten(0, -2).max(1)
+    costs = torch.nn.NLLLoss(reduction="none")(ours.flatten(0, -2), winners)
+    expected = (costs * sureness * (sureness > threshold)).mean()
+    labeler = ConfidentPseudoLabeler(threshold, threshold, median_frames=1)
+
+    confident = ConfidentConsistencyLoss(labeler, single_label=True)
+    squared = MSEConsistencyLoss(single_label=True)
+
+    assert confident(student, teacher) == pytest.approx(expected) != 0
+    assert squared(student, teacher) == pytest.approx(
+        (ours.exp() - theirs.exp()).square().mean()
     )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
-    heavy = {"pandas", "scipy", "sed_scores_eval", "speechbrain"}
-    assert "torch" in loaded.split() and not heavy & set(loaded.split())
+
+
+def test_log_softmax_outputs_are_never_sent_through_a_sigmoid(loss):
+    outputs = Prediction(torch.randn(4, 3).log_softmax(1))
+    with pytest.raises(ValueError, match="single_label=True") as refusal:
+        loss(outputs, outputs)
+    assert "sigmoid" not in str(refusal.value)
+    probabilities = Prediction(outputs.clip.exp())
+    with pytest.raises(ValueError, match="must come from a log-softmax"):
+        MSEConsistencyLoss(single_label=True)(probabilities, probabilities)

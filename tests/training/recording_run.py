@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -48,5 +49,6 @@ class RecordingBrain(train.SEDBrain):
         return super().score(loader)
 
 
-train.SEDBrain, train.prepare = RecordingBrain, counted_prepare
+train.main = partial(train.main, brain_class=RecordingBrain)
+train.prepare = counted_prepare
 training.train(arguments)

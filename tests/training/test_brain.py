@@ -103,7 +103,8 @@ def test_bf16_runs_the_network_in_bf16_and_gives_fp32s_gradient(build_brain):
         )
         brain.on_fit_start()
         brain.modules.train()
-        brain.optimizers_step = lambda: None
+        # The first of two batches keeps its gradient.
+        brain.step, brain.grad_accumulation_factor = 1, 2
         brain.fit_batch(batch)
         return types, torch.cat(
             [w.grad.flatten() for w in student.parameters()]

@@ -24,7 +24,6 @@ _LONGEST_FILTER, _MERGED_SHARE = 31, 0.01
 _CHANCE_OVERLAPS = 10
 # The pretrained encoders' steps are 20 ms or more, and they learnt this band.
 _ENCODER_FRAMES, _ENCODER_BAND = (0.032, 0.128), (200, 8000)
-_ENCODER_RATE = 16_000
 _BAND_MARGIN = 1.25
 _FAINT_DECIBELS, _CROWDED_SHARE, _NOISE_QUANTILE = 10, 0.5, 0.3
 
@@ -159,7 +158,7 @@ def _band(
     enough = [1000 * r for r in _RATES if 1000 * r >= needed]
     rate = min([*enough, survey.sample_rate])
     if has_own_scale:
-        rate, why = _ENCODER_RATE, "That is the encoder's."
+        rate, why = WhisperEncoder.sample_rate, "That is the encoder's."
     coarse = choices.given.get("coarse_encoder")
     if coarse and rate < (heard := min(coarse.sample_rate, survey.sample_rate)):
         rate, why = heard, "The encoder hears that much."

@@ -96,10 +96,10 @@ def hold_trials(
             rival = propose(won | {name: value})
             ours, theirs = outcome(best, name), outcome(rival, name)
             lead, error = theirs.lead_over(ours)
-            # Going without an encoder is plainer, so it need only do as well.
             # A teacher's help comes late, so a brief trial understates it.
             doubt = error * (2 if name == "method" else 1)
             is_clear = lead > max(doubt, _LEAST_GAIN * ours.figure)
+            # Going without an encoder is plainer, so it need only do as well.
             wins = lead >= 0 if value == "none" else is_clear
             tell(
                 f"{name} {best.values[name]} has {ours.figure:.3f}, and {value}"

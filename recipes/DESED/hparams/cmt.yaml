@@ -1,6 +1,7 @@
 # ############################################################################
-# Sound event detection on DESED: the DCASE 2023 baseline's CRNN and schedule,
-# trained with Confident Mean Teacher (Xiao et al., arXiv:2302.09256).
+# Sound event detection on DESED: the DCASE 2023 baseline's network, trained
+# with Confident Mean Teacher (CMT; Xiao et al., arXiv:2302.09256). No published
+# figure is of this pair: mfd_cmt.yaml is the paper's system.
 # Set any key with a flag (--lr 0.002), or give a file of the keys that differ.
 # `choose` picks from a table by name, and only what it picks is built.
 # ############################################################################
@@ -13,6 +14,7 @@ data_folder: null  # DESED, or a corpus in its layout
 manifest_folder: null  # The manifests of any other corpus
 strong_real: False  # Add DESED's strongly labelled real clips
 test_set: dev  # dev or public
+eval_folder: null  # Clips without labels, to score in the test set's place
 valid_share: 0.1  # Held out where there are no validation labels
 prepare_only: False
 demo: !applyref:cmt_plugin.hparams.choices.none_given
@@ -199,7 +201,9 @@ averaged_teacher: !new:cmt_plugin.AveragedTeacher [!ref <ema_decay>]
 # Its pseudo-labels (equations 3 and 4), and their weights (7 and 8)
 clip_threshold: 0.5
 frame_threshold: 0.5
-pseudo_label_median_frames: 7  # One odd length, or one for each class
+pseudo_label_median_frames: 7  # One odd length, or one a class; 1 for none
+clip_gate: True  # Or frames are labelled whatever their clip scores
+confidence_weights: True  # Or every pseudo-label has weight 1
 doubt_margins: [0.3, 0.4]  # cmt_plus skips clips this near its threshold
 confidence_limits: [0.2, 0.7]  # Shares of a class's surest clips' score
 labeler: !applyref:cmt_plugin.choose
@@ -208,34 +212,43 @@ labeler: !applyref:cmt_plugin.choose
       clip_threshold: !ref <clip_threshold>
       frame_threshold: !ref <frame_threshold>
       median_frames: !ref <pseudo_label_median_frames>
+      clip_gate: !ref <clip_gate>
+      confidence_weights: !ref <confidence_weights>
     cmt_plus: !new:cmt_plugin.MatchedPseudoLabeler
       median_frames: !ref <pseudo_label_median_frames>
       doubt_margins: !ref <doubt_margins>
       confidence_limits: !ref <confidence_limits>
   - null
 
-# The consistency loss (equations 5 and 6). Each table ends with a default.
+# The consistency loss (equations 5 and 6). This table ends with a default.
 # CMT rewards only positives, and collapses at Mean Teacher's weight.
 consistency_weight: !applyref:cmt_plugin.choose
   [!ref <method>, {cmt: 0.2, cmt_plus: 1.0, supervised: 0.0}, 2.0]
-chosen_method: !new:cmt_plugin.Method
-  targets: !applyref:cmt_plugin.choose
-    - !ref <method>
-    - cmt: !ref <averaged_teacher>
-      cmt_plus: !ref <averaged_teacher>
-      mean_teacher: !ref <averaged_teacher>
-      pi_model: !new:cmt_plugin.SecondPass
-      temporal_ensembling: !new:cmt_plugin.TemporalEnsemble
-        [!ref <ensemble_decay>]
-      supervised: null
-  consistency: !applyref:cmt_plugin.choose
-    - !ref <method>
-    - cmt: !new:cmt_plugin.ConfidentConsistencyLoss [!ref <labeler>]
-      cmt_plus: !new:cmt_plugin.ConfidentConsistencyLoss [!ref <labeler>]
-      supervised: null
-    - !new:cmt_plugin.MSEConsistencyLoss
-  weight: !applyref:cmt_plugin.choose
-    [!ref <method>, {supervised: 0.0}, !ref <consistency_weight>]
+own_methods: {}  # Further ones, by name
+chosen_method: !applyref:cmt_plugin.hparams.choices.choose_among
+  - !ref <method>
+  - cmt: !new:cmt_plugin.Method
+      targets: !ref <averaged_teacher>
+      consistency: !new:cmt_plugin.ConfidentConsistencyLoss [!ref <labeler>]
+      weight: !ref <consistency_weight>
+    cmt_plus: !new:cmt_plugin.Method
+      targets: !ref <averaged_teacher>
+      consistency: !new:cmt_plugin.ConfidentConsistencyLoss [!ref <labeler>]
+      weight: !ref <consistency_weight>
+    mean_teacher: !new:cmt_plugin.Method
+      targets: !ref <averaged_teacher>
+      consistency: !new:cmt_plugin.MSEConsistencyLoss
+      weight: !ref <consistency_weight>
+    pi_model: !new:cmt_plugin.Method
+      targets: !new:cmt_plugin.SecondPass
+      consistency: !new:cmt_plugin.MSEConsistencyLoss
+      weight: !ref <consistency_weight>
+    temporal_ensembling: !new:cmt_plugin.Method
+      targets: !new:cmt_plugin.TemporalEnsemble [!ref <ensemble_decay>]
+      consistency: !new:cmt_plugin.MSEConsistencyLoss
+      weight: !ref <consistency_weight>
+    supervised: !new:cmt_plugin.Method {weight: 0.0}
+  - !ref <own_methods>
 
 # Batches, and the supervised losses
 batch_sizes: [12, 12, 24]  # Strong, weak and unlabelled clips, per process
@@ -246,6 +259,7 @@ unlabeled_frequencies: null  # For cmt_plus; by default, as in the labels
 separate_events: False  # Keep close events apart, in targets and in tuning
 clip_loss_on_strong: False
 weak_loss_weight: 1.0
+own_losses: {}  # Further terms by name, each a function of the Brain's Outputs
 
 # The schedule. Its ramps and its decay are shares of schedule_epochs.
 schedule_epochs: 200
@@ -273,6 +287,7 @@ psds1: null  # Changes to DCASE's criteria, such as alpha_st=0
 psds2: null
 collars: null  # Such as onset=0.02,offset=0.02
 segment_seconds: 1.0
+raw_scores: False  # Write the test scores before any filter, too
 scoring: !apply:cmt_plugin.evaluation.settings.scoring_settings
   [!ref <psds1>, !ref <psds2>, !ref <collars>, !ref <segment_seconds>]
 
