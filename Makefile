@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test
+.PHONY: install demo lint test upstream
 
 install: $(INSTALLED)
 
@@ -21,3 +21,6 @@ lint: install
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+upstream: install
+	$(BIN)/python upstream/write.py "$(SPEECHBRAIN)" $(ONLY)

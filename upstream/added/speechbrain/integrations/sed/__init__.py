@@ -1,0 +1,1 @@
+"""Sound event detection: data, encoders, models, training and scoring."""
