@@ -129,14 +129,14 @@ def throughput(
 def resuming(folder: Path, n_files: int = 100_000) -> str:
     """Goes on with an archive of which all but ten files are done."""
     from cmt_plugin.events import Event
-    from cmt_plugin.field.archive.ledger import Basis, Finished
+    from cmt_plugin.field.archive.ledger import Basis, Finished, Limits
     from cmt_plugin.field.archive.listing import find_recordings
     from cmt_plugin.field.archive.progress import Progress
     from cmt_plugin.messages import Failures
 
     audio = write_noise(folder / "resume", 1, 5)
     detect(folder / "model", audio)
-    ledger = Progress(folder / ".resume.tsv.progress").earlier
+    ledger = Progress(folder / ".resume.tsv.progress", Limits()).earlier
     basis = ledger.recording("000000.wav").basis
     assert basis is not None
     for number in range(1, n_files):

@@ -15,8 +15,10 @@ class Failures:
 
     def add(self, name: str, message: object) -> None:
         """Prints the cause, and remembers the name."""
-        say(f"error: {message}")
-        self.names.append(name)
+        # Each of a file's channels meets the same fault.
+        if self.names[-1:] != [name]:
+            say(f"error: {message}")
+            self.names.append(name)
 
     def raise_if_any(self, has_written: bool = True) -> None:
         """Ends a job that has otherwise finished."""

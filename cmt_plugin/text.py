@@ -9,6 +9,8 @@ from functools import lru_cache
 
 from cmt_plugin.errors import InputError
 
+# Excel misreads a CSV file's accents unless it begins with this.
+UTF8_MARK = "\ufeff"
 # What a spreadsheet would run. A number calls nothing, nor does a plain file
 # name such as AudioSet's "-y01.wav", which other programs must match as it is.
 # Apostrophes count too, so that adding one can always be undone.

@@ -1,6 +1,7 @@
 """Audio files of the kinds that recorders, phones and cameras write."""
 
 import io
+import struct
 
 import av
 import numpy as np
@@ -52,3 +53,13 @@ def ffmpeg_bytes(
 def id3_tag(body):
     size = [len(body) >> shift & 127 for shift in (21, 14, 7, 0)]
     return b"ID3\3\0\0" + bytes(size) + body
+
+
+def chunk(name, content, padding=b"\0"):
+    size = struct.pack("<I", len(content))
+    return name + size + content + padding * (len(content) % 2)
+
+
+def audiomoth_comment(time):
+    text = f"Recorded at {time} by AudioMoth 248D9B045EC9EE79 at medium gain."
+    return chunk(b"LIST", b"INFO" + chunk(b"ICMT", text.encode()))

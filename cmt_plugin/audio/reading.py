@@ -97,6 +97,11 @@ class AudioFile:
         return self._plain is not None and self._plain.seeks_exactly
 
     @property
+    def subtype(self) -> str:
+        """libsndfile's name for a plain file's samples, such as PCM_16."""
+        return self._plain.subtype if self._plain is not None else ""
+
+    @property
     def stated_seconds(self) -> float:
         """The length that the file states, or 0 if it states none."""
         if self._plain is not None:
@@ -117,8 +122,7 @@ class AudioFile:
                 block = self._read(int(min(n_frames, BLOCK_FRAMES)))
             if len(block) == 0:
                 return
-            plain = self._plain
-            is_integer = plain is not None and plain.subtype.startswith("PCM")
+            is_integer = self.subtype.startswith("PCM")
             if not (is_integer or np.isfinite(block).all()):
                 raise AudioError(self.path, "non-finite samples")
             n_frames -= len(block)

@@ -4,35 +4,42 @@ import argparse
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cmt_plugin.cli.model_flags import (
     add_model_flags,
     count,
     open_detector,
     probability,
+    seconds,
 )
 from cmt_plugin.errors import InputError
 from cmt_plugin.field.labels.options import flag_items
 
+if TYPE_CHECKING:
+    from cmt_plugin.field.archive.clips import Clips
+    from cmt_plugin.field.labels.event_output import EventOutput
+
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
-  cmt-sed detect run/model recordings --output events.tsv --confidence
+  cmt-sed detect run/model recordings --output events.csv --clips clips
   cmt-sed detect run/model recordings --format raven --output labels \\
       --threshold 0.6,owl=0.3 --plot plots
 """
-_FORMATS = ("tsv", "json", "audacity", "raven")
+_FORMATS = ("tsv", "csv", "json", "audacity", "raven")
 _LARGEST_BATCH = 1024
+_CONTEXT_SECONDS = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's arguments."""
-    add_model_flags(parser)
+    add_model_flags(parser, takes_each=True)
     output = parser.add_argument_group("output")
     output.add_argument(
         "--format",
         choices=_FORMATS,
-        help="a DCASE table, JSON, Audacity labels or Raven's (default: what "
-        "the output's suffix says, such as .csv or .json, or else tsv)",
+        help="a DCASE table, a spreadsheet with clock times, JSON, Audacity "
+        "labels or Raven's (default: what the output's suffix says, or tsv)",
     )
     output.add_argument(
         "--output",
@@ -49,6 +56,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--plot", type=Path, metavar="DIR", help="draw each recording here"
     )
+    output.add_argument(
+        "--time_pattern",
+        metavar="CODES",
+        help="for csv, how paths state a recording's start, such as "
+        "%%d%%m%%y-%%H%%M (default: by metadata, or a name that has "
+        "20240611_053000 or the like)",
+    )
+    clips = parser.add_argument_group("clips")
+    clips.add_argument(
+        "--clips",
+        type=Path,
+        metavar="DIR",
+        help="save each detection's sound here, in a folder for each class",
+    )
+    clips.add_argument(
+        "--best_clips",
+        type=count,
+        metavar="N",
+        help="save only the N of each class that score highest",
+    )
+    clips.add_argument(
+        "--clip_context",
+        type=seconds,
+        metavar="S",
+        help=f"the seconds to keep on each side (default: {_CONTEXT_SECONDS})",
+    )
     choice = parser.add_argument_group("what counts as an event")
     choice.add_argument(
         "--threshold",
@@ -63,6 +96,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     choice.add_argument(
         "--classes", metavar="NAME,...", help="report only these classes"
+    )
+    choice.add_argument(
+        "--max_gap",
+        type=seconds,
+        default=0.0,
+        metavar="S",
+        help="join a class's detections that are up to S seconds apart",
+    )
+    choice.add_argument(
+        "--min_duration",
+        type=seconds,
+        default=0.0,
+        metavar="S",
+        help="then drop those that last under S seconds",
     )
     scale = parser.add_argument_group("large archives")
     scale.add_argument(
@@ -101,19 +148,17 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f"--batch_size {options.batch_size}: the limit is {_LARGEST_BATCH}."
         )
-    from cmt_plugin.field.labels.event_output import choose_output
+    output = _output(options)
 
-    n_files = (
-        None if any(map(os.path.isdir, options.audio)) else len(options.audio)
-    )
-    output = choose_output(
-        options.output, options.format, [*_FORMATS, "csv"], n_files
-    )
-
+    from cmt_plugin.audio.clock import TimePattern
     from cmt_plugin.field.archive.job import DetectionJob
+    from cmt_plugin.field.archive.ledger import Limits
     from cmt_plugin.field.archive.listing import Shard
+    from cmt_plugin.field.archive.starts import Starts
 
-    detector = open_detector(options)
+    pattern = options.time_pattern
+    starts = Starts(TimePattern(pattern) if pattern else None)
+    clips, detector = _clips(options), open_detector(options)
     classes = flag_items("classes", options.classes)
     DetectionJob(
         detector,
@@ -121,11 +166,44 @@ def run(options: argparse.Namespace) -> None:
         _thresholds(options, given, classes or detector.classes),
         options.plot,
         options.scores,
-        options.channel,
+        None if output.with_channels else options.channel,
         classes,
         options.batch_size,
         shard=Shard(*options.shard),
-    ).write(*output._replace(with_scores=options.confidence))
+        limits=Limits(options.max_gap, options.min_duration),
+        starts=starts,
+        clips=clips,
+    ).write(*output)
+
+
+def _output(options: argparse.Namespace) -> "EventOutput":
+    from cmt_plugin.field.labels.event_output import choose_output
+
+    is_each = options.channel == "each"
+    # Audacity needs a track for each channel.
+    is_many = is_each and options.format == "audacity"
+    is_many |= any(map(os.path.isdir, options.audio))
+    n_files = None if is_many else len(options.audio)
+    output = choose_output(options.output, options.format, _FORMATS, n_files)
+    if options.time_pattern and output.form != "csv":
+        raise InputError("--time_pattern is for --format csv.")
+    return output._replace(
+        with_scores=options.confidence, with_channels=is_each
+    )
+
+
+def _clips(options: argparse.Namespace) -> "Clips | None":
+    from cmt_plugin.field.archive.clips import Clips
+
+    context = options.clip_context
+    if options.clips is None:
+        if options.best_clips or context is not None:
+            raise InputError("--best_clips and --clip_context need --clips.")
+        return None
+    context = _CONTEXT_SECONDS if context is None else context
+    clips = Clips(options.clips.resolve(), context, options.best_clips)
+    clips.require_outside(options.audio)
+    return clips
 
 
 def _given_thresholds(text: str | None) -> dict[str | None, float]:

@@ -12,6 +12,7 @@ from cmt_plugin.cli import (
     export,
     mix,
     review,
+    summarize,
     train,
 )
 from cmt_plugin.errors import exit_on_input_error
@@ -20,6 +21,7 @@ from cmt_plugin.text import print_in_utf8
 _COMMANDS = {
     "train": train,
     "detect": detect,
+    "summarize": summarize,
     "review": review,
     "evaluate": evaluate,
     "compare": compare,

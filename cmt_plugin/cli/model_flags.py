@@ -4,8 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from cmt_plugin.events import MAX_SECONDS
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+
+def add_model_flags(
+    parser: argparse.ArgumentParser, takes_each: bool = False
+) -> None:
     """Declares the model, the audio, and how to run one on the other."""
     parser.add_argument("model", type=Path, help="a run's model folder")
     parser.add_argument(
@@ -13,9 +17,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--channel",
-        type=count,
-        metavar="N",
-        help="read only this channel, counted from 1 (default: their average)",
+        type=channel if takes_each else count,
+        metavar="N" + "|each" * takes_each,
+        help="read only this channel, counted from 1"
+        + ", or each by itself" * takes_each
+        + " (default: their average)",
     )
     parser.add_argument(
         "--device", help="such as cpu, mps or cuda:1 (default: a GPU, if any)"
@@ -43,6 +49,20 @@ def probability(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
     return float(text)
+
+
+def seconds(text: str) -> float:
+    """Reads a length of time."""
+    if not 0 <= float(text) <= MAX_SECONDS:
+        raise argparse.ArgumentTypeError(
+            f"{text} is not from 0 to {MAX_SECONDS:.0f} seconds"
+        )
+    return float(text)
+
+
+def channel(text: str) -> int | str:
+    """Reads a channel's number, or the word each."""
+    return text if text == "each" else count(text)
 
 
 def count(text: str) -> int:

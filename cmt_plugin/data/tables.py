@@ -13,7 +13,7 @@ import pandas as pd
 import webencodings
 
 from cmt_plugin.errors import InputError
-from cmt_plugin.text import original_cell
+from cmt_plugin.text import UTF8_MARK, original_cell
 
 MAX_TABLE_BYTES = 2**28
 MAX_COLUMNS = 4_000
@@ -159,6 +159,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {NOT_TEXT}") from error
     if "\0" in text:
         raise InputError(f"{path}: {NOT_TEXT}")
+    # Tables that were joined end to end have a mark before each header.
+    text = text.replace(UTF8_MARK, "")
     return re.sub("\r\n?", "\n", text) if "\r" in text else text
 
 

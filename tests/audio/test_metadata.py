@@ -1,17 +1,10 @@
-import struct
-
 import pytest
 
 from cmt_plugin.audio.metadata import read_chunk, time_expansion
-from tests.media import sndfile_bytes, sweep
+from tests.media import chunk, sndfile_bytes, sweep
 
 SWEEP = sweep(8000, 0.1)
 WAV = sndfile_bytes(SWEEP, 8000, "WAV")
-
-
-def chunk(name, content, padding=b"\0"):
-    size = struct.pack("<I", len(content))
-    return name + size + content + padding * (len(content) % 2)
 
 
 def guano(line):

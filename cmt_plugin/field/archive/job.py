@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
@@ -12,19 +13,23 @@ from typing import Any, TextIO
 import torch.distributed
 from tqdm import tqdm
 
+from cmt_plugin.audio.metadata import time_expansion
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.field.archive.ledger import Basis
+from cmt_plugin.field.archive.clips import Clips
+from cmt_plugin.field.archive.ledger import Basis, Limits
 from cmt_plugin.field.archive.listing import ListedFile, Shard, find_recordings
 from cmt_plugin.field.archive.progress import (
     Progress,
     lock_progress,
     open_progress,
 )
+from cmt_plugin.field.archive.starts import Starts
 from cmt_plugin.field.archive.worker import Tasks, Worker
 from cmt_plugin.field.labels.event_output import FILE_ENDINGS, EventOutput
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
-from cmt_plugin.field.labels.sounds import seconds_of
+from cmt_plugin.field.labels.label_set import Part, Timing
 from cmt_plugin.files import (
+    digest_of,
     is_stream,
     keep_aside,
     mark_unfinished,
@@ -55,6 +60,12 @@ class DetectionJob:
         The other arguments of ``Worker``, which say what is made of each file.
     shard : Shard, optional
         The part of the files to do; by default, all.
+    limits : Limits, optional
+        Which detections are joined, and which are dropped.
+    starts : Starts, optional
+        Finds the recordings' starts, for a table with clock times.
+    clips : Clips, optional
+        Which detections to save as sound.
     """
 
     def __init__(
@@ -63,10 +74,16 @@ class DetectionJob:
         inputs: Sequence[Path],
         *args: Any,
         shard: Shard | None = None,
+        limits: Limits | None = None,
+        starts: Starts | None = None,
+        clips: Clips | None = None,
         **kwargs: Any,
     ) -> None:
         self.inputs, self.shard = inputs, shard or Shard()
+        self.limits, self.starts = limits or Limits(), starts or Starts()
         self.worker = Worker(detector, *args, **kwargs)
+        self.clips, self.classes = clips, detector.classes
+        self.settings = digest_of(self.worker.event_settings, self.limits)
 
     def write(self, *output: Any) -> None:
         """Writes every readable file's events; then raises, if any was not.
@@ -82,7 +99,9 @@ class DetectionJob:
         # The table or the folder of labels, unless the events go to a stream.
         self.path = path.resolve() if path and not is_stream(path) else None
         labels = self.path if self.output.is_folder else None
-        self.folders = list(filter(None, [labels, worker.scores, worker.plots]))
+        clips = self.clips.folder if self.clips else None
+        wanted = labels, worker.scores, worker.plots, clips
+        self.folders = list(filter(None, wanted))
         with ExitStack() as stack:
             if int(os.environ.get("WORLD_SIZE", 1)) > 1:
                 torch.distributed.init_process_group(
@@ -90,7 +109,7 @@ class DetectionJob:
                 )
                 stack.callback(torch.distributed.destroy_process_group)
             folder, pending, notes = on_main_process(self._begin, stack)
-            progress = stack.enter_context(open_progress(folder))
+            progress = stack.enter_context(open_progress(folder, self.limits))
             tasks = pending[process_rank()]
             is_live = not self.path and process_count() == 1
             quiet = process_rank() > 0 or not tasks
@@ -112,6 +131,15 @@ class DetectionJob:
             if done or not failed:
                 if not is_live:
                     self._write(done, progress)
+                self.starts.report()
+                if self.clips:
+                    self.clips.save(
+                        done,
+                        self.classes,
+                        worker.channel,
+                        self.settings,
+                        progress,
+                    )
                 self._set_aside_leftovers(progress)
             for note in notes:
                 note.unlink(missing_ok=True)
@@ -121,7 +149,7 @@ class DetectionJob:
         """Gives the progress folder, each process's tasks, and the notes."""
         self._list_files()
         folder, n_processes = self._take_folder(stack), process_count()
-        with open_progress(folder) as progress:
+        with open_progress(folder, self.limits) as progress:
             progress.gather()
             self._require_own_table(progress)
             pending = [
@@ -137,7 +165,10 @@ class DetectionJob:
 
     def _list_files(self) -> None:
         found = find_recordings(self.inputs, self.worker.failures)
+        self.starts.require_a_match(found)
         self.files = list(filter(self.shard.holds, found))
+        if self.output.with_channels:
+            self.files = [c for file in self.files for c in file.by_channel()]
         empty = set(self.worker.failures.names)
         mistyped = [
             given
@@ -187,16 +218,21 @@ class DetectionJob:
             with output_text(self.output.path) as stream:
                 self._write_table(stream, files, progress)
         elif self.output.is_folder:
-            for file in files:
-                name = file.stem + FILE_ENDINGS[self.output.form]
-                self._write_file(self.path / name, [file], progress)
+            for name, own in groupby(files, self._label_file):
+                self._write_file(self.path / name, own, progress)
         else:
             self._write_file(self.path, files, progress)
+
+    def _label_file(self, file: ListedFile) -> str:
+        # Raven's table can name channels, and Audacity's track cannot.
+        if self.output.form == "raven":
+            file = file._replace(channel=None)
+        return file.stem + FILE_ENDINGS[self.output.form]
 
     def _write_file(
         self, path: Path, files: Iterable[ListedFile], progress: Progress
     ) -> None:
-        basis = Basis(self.worker.event_settings, str(self.shard))
+        basis = Basis(self.settings, str(self.shard))
         with progress.writing(path, basis) as new, open_text(new) as file:
             self._write_table(file, files, progress)
         progress.own.commit_if_due()
@@ -204,27 +240,38 @@ class DetectionJob:
     def _write_table(
         self, table: TextIO, files: Iterable[ListedFile], progress: Progress
     ) -> None:
-        runs_on = len(self.files) > 1 and not self.output.is_folder
+        worker = self.worker
 
         def sound_of(name: str) -> RavenSound:
-            """Measures a recording only if later times run on from it."""
-            path, worker = self.paths[name], self.worker
-            seconds = runs_on and seconds_of(path)
+            file = self.by_name[name]
+            path, seconds = str(file.path), progress.seconds(file)
             return RavenSound.as_heard(
                 path, worker.rate, worker.channel, seconds
             )
 
-        self.output.write(table, progress.events(files), sound_of)
+        self.output.write(table, self._parts(files, progress), sound_of)
+
+    def _parts(
+        self, files: Iterable[ListedFile], progress: Progress
+    ) -> Iterator[Part]:
+        timing = Timing()
+        for file in files:
+            if self.output.form == "csv" and file.channel in (None, 1):
+                start, seconds = self.starts.of(file), progress.seconds(file)
+                timing = Timing(start, seconds, time_expansion(file.path))
+            for events in progress.events(file):
+                yield Part(file.name, events, file.channel, timing)
 
     @cached_property
-    def paths(self) -> dict[str, str]:
-        """Each file's absolute path, by its name."""
-        return {file.name: str(file.path) for file in self.files}
+    def by_name(self) -> dict[str, ListedFile]:
+        """Each recording, or its first channel."""
+        return {file.name: file for file in reversed(self.files)}
 
     def _set_aside_leftovers(self, progress: Progress) -> None:
         """Another model's files would be read as this one's."""
+        worker = self.worker
         others = progress.earlier.outputs_of_other_settings(
-            self.worker.event_settings, self.worker.score_settings
+            self.settings, worker.event_settings, worker.score_settings
         )
         if left := [
             str(keep_aside(path))

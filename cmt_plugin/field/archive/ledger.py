@@ -13,9 +13,9 @@ from cmt_plugin.events import Event
 _SECONDS_BETWEEN_COMMITS = 1.0
 _EVENTS_AT_ONCE = 10_000
 _TABLES = """
-CREATE TABLE IF NOT EXISTS recordings (
+CREATE TABLE IF NOT EXISTS finished (
     name TEXT PRIMARY KEY, settings TEXT, stamp TEXT, warnings TEXT,
-    next_row INTEGER
+    next_row INTEGER, seconds REAL
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS events (
     name TEXT, onset REAL, offset REAL, label TEXT, confidence REAL,
@@ -24,17 +24,34 @@ CREATE TABLE IF NOT EXISTS events (
 CREATE TABLE IF NOT EXISTS outputs (
     path BLOB PRIMARY KEY, settings TEXT, stamp TEXT, digest TEXT
 ) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS outputs_by_stamp ON outputs (stamp);
 """
 # A recording's events count only once it has a row of its own.
 _ABSORB = """
 BEGIN;
-DELETE FROM main.events WHERE name IN (SELECT name FROM part.recordings);
+DELETE FROM main.events WHERE name IN (SELECT name FROM part.finished);
 INSERT INTO main.events SELECT * FROM part.events
-    WHERE name IN (SELECT name FROM part.recordings);
-REPLACE INTO main.recordings SELECT * FROM part.recordings;
+    WHERE name IN (SELECT name FROM part.finished);
+REPLACE INTO main.finished SELECT * FROM part.finished;
 REPLACE INTO main.outputs SELECT * FROM part.outputs;
 COMMIT;
 DETACH part;
+"""
+# A run is a class's detections with no long gap between them. Its score is the
+# mean over their frames. Times are equal if they are within a microsecond.
+_EVENTS = """
+WITH marked AS (
+    SELECT *, onset - lag(offset) OVER (PARTITION BY label ORDER BY onset)
+        > :gap + 1e-6 AS follows_gap
+    FROM events WHERE name = :name
+), runs AS (
+    SELECT *, total(follows_gap) OVER (PARTITION BY label ORDER BY onset) AS run
+    FROM marked
+)
+SELECT round(min(onset), 6), round(max(offset), 6), label,
+    round(total(confidence * (offset - onset)) / total(offset - onset), 6)
+FROM runs GROUP BY label, run
+HAVING max(offset) - min(onset) > :duration - 1e-6 ORDER BY 1, 2, 3
 """
 
 
@@ -43,6 +60,13 @@ class Basis(NamedTuple):
 
     settings: str
     stamp: str = ""
+
+
+class Limits(NamedTuple):
+    """The longest gap to join across, and then the least length to keep."""
+
+    gap: float = 0.0
+    duration: float = 0.0
 
 
 class Finished(NamedTuple):
@@ -56,11 +80,14 @@ class Finished(NamedTuple):
         What was said of it.
     next_row : int, optional
         Where in a batch the next recording's windows began.
+    seconds : float
+        Its length.
     """
 
     basis: Basis | None = None
     warnings: Sequence[str] = ()
     next_row: int | None = None
+    seconds: float = 0.0
 
 
 class Ledger:
@@ -111,27 +138,23 @@ class Ledger:
 
     def finish(self, name: str, finished: Finished) -> None:
         """Records that all of a recording's events are here."""
-        basis, warnings, next_row = finished
+        basis, warnings, *numbers = finished
         assert basis is not None
         self.database.execute(
-            "REPLACE INTO recordings VALUES (?, ?, ?, ?, ?)",
-            (name, *basis, json.dumps(warnings), next_row),
+            "REPLACE INTO finished VALUES (?, ?, ?, ?, ?, ?)",
+            (name, *basis, json.dumps(warnings), *numbers),
         )
 
     def recording(self, name: str) -> Finished:
         """What ``finish`` recorded; with no basis, if nothing."""
-        query = "SELECT * FROM recordings WHERE name = ?"
+        query = "SELECT * FROM finished WHERE name = ?"
         if row := self.database.execute(query, [name]).fetchone():
-            return Finished(Basis(*row[1:3]), json.loads(row[3]), row[4])
+            return Finished(Basis(*row[1:3]), json.loads(row[3]), *row[4:])
         return Finished()
 
-    def events(self, name: str) -> Iterator[list[Event]]:
+    def events(self, name: str, limits: Limits) -> Iterator[list[Event]]:
         """A recording's events by onset, in at least one list."""
-        rows = self.database.execute(
-            "SELECT onset, offset, label, confidence FROM events "
-            "WHERE name = ? ORDER BY onset, offset, label",
-            [name],
-        )
+        rows = self.database.execute(_EVENTS, limits._asdict() | {"name": name})
         yield [Event(*row) for row in rows.fetchmany(_EVENTS_AT_ONCE)]
         while later := rows.fetchmany(_EVENTS_AT_ONCE):
             yield [Event(*row) for row in later]
@@ -148,6 +171,12 @@ class Ledger:
         query = "SELECT settings, stamp, digest FROM outputs WHERE path = ?"
         row = self.database.execute(query, [os.fsencode(path)]).fetchone()
         return (Basis(*row[:2]), row[2]) if row else (None, None)
+
+    def outputs_of(self, owner: str) -> list[Path]:
+        """The files whose stamp begins with this hash."""
+        query = "SELECT path FROM outputs WHERE stamp BETWEEN ? AND ?"
+        rows = self.database.execute(query, [owner, f"{owner}~"])
+        return [Path(os.fsdecode(path)) for [path] in rows]
 
     def outputs_of_other_settings(self, *current: str) -> Iterator[Path]:
         """The files that were written under none of these settings."""

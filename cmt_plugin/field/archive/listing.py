@@ -3,9 +3,11 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from cmt_plugin.audio.reading import AudioError, AudioFile
 from cmt_plugin.errors import first_few
 from cmt_plugin.events import AUDIO_SUFFIXES, clip_id
 from cmt_plugin.field.file_search import UnreadableFolder, list_files
@@ -24,11 +26,14 @@ class ListedFile(NamedTuple):
         The recording's path under it.
     has_twin : bool
         Whether another's name differs only in its suffix.
+    channel : int, optional
+        The one that is meant, where each channel is a task of its own.
     """
 
     folder: str
     relative: str
     has_twin: bool = False
+    channel: int | None = None
 
     @property
     def path(self) -> Path:
@@ -41,13 +46,26 @@ class ListedFile(NamedTuple):
         return os.fsencode(self.relative).decode(errors="backslashreplace")
 
     @property
+    def key(self) -> str:
+        """What a ledger calls it."""
+        return f"{self.name}/{self.channel}" if self.channel else self.name
+
+    @property
     def stem(self) -> str:
         """What the files about it are named after."""
-        return clip_id(self.name) + Path(self.name).suffix * self.has_twin
+        stem = clip_id(self.name) + Path(self.name).suffix * self.has_twin
+        return f"{stem}.channel{self.channel}" if self.channel else stem
+
+    def by_channel(self) -> list["ListedFile"]:
+        """Gives each channel. An unreadable file fails later, as one."""
+        n_channels = 1
+        with suppress(AudioError), AudioFile(self.path) as audio:
+            n_channels = audio.channels
+        return [self._replace(channel=n + 1) for n in range(n_channels)]
 
     def warn(self, phrases: Sequence[str]) -> None:
-        """Says what was lost or is suspect in its audio."""
-        for phrase in phrases:
+        """Says what was lost or is suspect in its audio, once."""
+        for phrase in phrases if self.channel in (None, 1) else ():
             warn(f"{self.path}: {phrase}")
 
     def stamp(self) -> str:

@@ -92,7 +92,8 @@ def draw_recording(
         (e, spectrogram(e.onset - 2 * e.duration, e.offset + 2 * e.duration))
         for e in sorted(_surest(brief))
     ]
-    plot_detection(file.name, whole, peaks, thresholds, close_ups, path)
+    title = file.name + f", channel {channel}" * bool(channel)
+    plot_detection(title, whole, peaks, thresholds, close_ups, path)
 
 
 def _surest(events: Iterable[Event]) -> list[Event]:

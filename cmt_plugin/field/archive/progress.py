@@ -2,7 +2,7 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event
-from cmt_plugin.field.archive.ledger import Basis, Ledger
+from cmt_plugin.field.archive.ledger import Basis, Ledger, Limits
 from cmt_plugin.field.archive.listing import ListedFile
-from cmt_plugin.field.labels.label_set import NamedEvents
 from cmt_plugin.files import content_digest, output_file
 
 
@@ -24,6 +23,8 @@ class Progress:
     ---------
     folder : pathlib.Path
         Where the ledgers are.
+    limits : Limits
+        They apply as events are read, so other limits need no new detection.
 
     Attributes
     ----------
@@ -33,8 +34,8 @@ class Progress:
         This process's new work.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self.folder, self.limits = folder, limits
         self.earlier = self.own = Ledger(folder / "finished.sqlite")
 
     @contextmanager
@@ -50,17 +51,13 @@ class Progress:
         for part in self.folder.glob("part-*.sqlite"):
             self.earlier.absorb(part)
 
-    def events(self, files: Iterable[ListedFile]) -> NamedEvents:
-        """Finished files' events, to the six decimals that are written."""
-        for name in (file.name for file in files):
-            is_own = self.own.recording(name).basis
-            if not (is_own or self.earlier.recording(name).basis):
-                raise InputError(
-                    f"{self.folder} lacks the work on {name}. Is it on a disk "
-                    "that all of the machines share?"
-                )
-            for events in (self.own if is_own else self.earlier).events(name):
-                yield name, list(map(_rounded, events))
+    def events(self, file: ListedFile) -> Iterator[list[Event]]:
+        """A finished file's events, to the six decimals that are written."""
+        return self._ledger_of(file).events(file.key, self.limits)
+
+    def seconds(self, file: ListedFile) -> float:
+        """A finished file's length."""
+        return self._ledger_of(file).recording(file.key).seconds
 
     def is_current(self, path: Path, basis: Basis) -> bool:
         """Whether a file is there, and was written on this basis."""
@@ -76,6 +73,21 @@ class Progress:
         _, written = self.earlier.output(path)
         record = partial(self.own.add_output, path, basis)
         return output_file(path, written, str(self.folder), record)
+
+    def remove_outputs(self, owner: str, but: Container[Path]) -> None:
+        """Deletes what the job once wrote of a recording, unless edited."""
+        for path in self.earlier.outputs_of(owner):
+            if path not in but and self.is_untouched(path):
+                path.unlink()
+
+    def _ledger_of(self, file: ListedFile) -> Ledger:
+        for ledger in self.own, self.earlier:
+            if ledger.recording(file.key).basis:
+                return ledger
+        raise InputError(
+            f"{self.folder} lacks the work on {file.name}. Is it on a disk "
+            "that all of the machines share?"
+        )
 
 
 def lock_progress(folder: Path) -> BaseFileLock:
@@ -93,7 +105,7 @@ def lock_progress(folder: Path) -> BaseFileLock:
 
 
 @contextmanager
-def open_progress(folder: Path) -> Iterator[Progress]:
+def open_progress(folder: Path, limits: Limits) -> Iterator[Progress]:
     """Opens the ledgers, and says what to do if SQLite cannot write or read."""
     if not folder.is_dir():
         raise InputError(
@@ -101,7 +113,7 @@ def open_progress(folder: Path) -> Iterator[Progress]:
             "all of the machines share."
         )
     try:
-        progress = Progress(folder)
+        progress = Progress(folder, limits)
         with closing(progress.earlier):
             yield progress
     except sqlite3.OperationalError as error:
@@ -113,8 +125,3 @@ def open_progress(folder: Path) -> Iterator[Progress]:
         raise InputError(
             f"{folder}: {error}. Delete this folder to start afresh."
         ) from error
-
-
-def _rounded(event: Event) -> Event:
-    onset, offset, label, score = event
-    return Event(round(onset, 6), round(offset, 6), label, round(score, 6))

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
 
-from cmt_plugin.audio.reading import AudioError
+from cmt_plugin.audio.reading import AudioError, measure_duration
 from cmt_plugin.data.score_tables import own_score_blocks, score_table_writer
-from cmt_plugin.field.archive.ledger import Basis, Finished
+from cmt_plugin.field.archive.ledger import Basis, Finished, Limits
 from cmt_plugin.field.archive.listing import ListedFile
 from cmt_plugin.field.archive.pictures import PeakScores, draw_recording
 from cmt_plugin.field.archive.progress import Progress
@@ -91,12 +92,16 @@ class Worker:
         self.event_settings = digest_of(self.score_settings, self.thresholds)
         self.failures, self.has_outdated_work = Failures(), False
 
+    def channel_of(self, file: ListedFile) -> int | None:
+        """The channel to read, or None for their average."""
+        return file.channel or self.channel
+
     def pending(self, files: Iterable[ListedFile], progress: Progress) -> Tasks:
         """Gives the files left to do, and repeats the others' warnings."""
         tasks: Tasks = {}
         row = None
         for file in files:
-            basis, warnings, next_row = progress.earlier.recording(file.name)
+            basis, warnings, next_row, _ = progress.earlier.recording(file.key)
             if basis and self._is_done(file, basis, progress):
                 file.warn(warnings)
                 row = next_row
@@ -114,8 +119,8 @@ class Worker:
         stamps = [file.stamp() for file in tasks]
         is_scored = [self._has_table(*f, progress) for f in zip(tasks, stamps)]
         sources = (
-            FileSource(file.path, self.rate, self.channel, self.hertz, row)
-            for (file, row), scored in zip(tasks.items(), is_scored)
+            FileSource(f.path, self.rate, self.channel_of(f), self.hertz, row)
+            for (f, row), scored in zip(tasks.items(), is_scored)
             if not scored
         )
         with (
@@ -160,23 +165,24 @@ class Worker:
             blocks = _tapped(blocks, peaks.add) if plot else blocks
             blocks = _tapped(blocks, lambda _: ledger.commit_if_due())
             for event in events_in(blocks, self.classes, self.thresholds):
-                ledger.add_events(file.name, [event])
+                ledger.add_events(file.key, [event])
         if plot:
-            events = (e for some in ledger.events(file.name) for e in some)
+            events = chain.from_iterable(ledger.events(file.key, Limits()))
             with progress.writing(plot, basis) as path:
                 draw_recording(
                     file,
                     self.rate,
-                    self.channel,
+                    self.channel_of(file),
                     peaks.result(),
                     self.thresholds,
                     events,
                     path,
                 )
-        _, warnings, next_row = progress.earlier.recording(file.name)
+        _, warnings, next_row, _ = progress.earlier.recording(file.key)
         if source:
             warnings, next_row = source.warnings, source.next_row
-        ledger.finish(file.name, Finished(basis, warnings, next_row))
+        seconds = source and source.duration or measure_duration(file.path)
+        ledger.finish(file.key, Finished(basis, warnings, next_row, seconds))
         file.warn(warnings)
 
     def _chosen_classes(self, source: Source, bar: tqdm) -> Iterator[Scores]:

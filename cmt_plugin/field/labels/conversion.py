@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import takewhile
+from itertools import starmap, takewhile
 from pathlib import Path
 
 from cmt_plugin.allocator import without_collection
@@ -23,6 +23,7 @@ from cmt_plugin.field.labels.label_set import (
     DOUBTFUL_NAMES,
     ClipLabels,
     LabelSet,
+    Part,
 )
 from cmt_plugin.field.labels.name_matching import AudioFolder
 from cmt_plugin.field.labels.options import LabelOptions
@@ -70,8 +71,8 @@ def convert(
         What the user should know of the reading and of the writing.
     """
     options = options or LabelOptions()
-    labels, clips, files = _read(path, options, audio_folder)
-    _refuse_overwriting(output, path)
+    labels, clips, files = read_recordings(path, options, audio_folder)
+    refuse_overwriting(output, path)
     offered = [*dcase.DELIMITERS, *FILE_ENDINGS]
     chosen = choose_output(output, form, offered, len(clips))
     form = chosen.form
@@ -104,11 +105,12 @@ def convert(
             _write_folder(events, chosen, sounds.__getitem__, path)
         else:
             with output_text(output) as file:
-                chosen.write(file, events.items(), sounds.__getitem__)
+                parts = starmap(Part, events.items())
+                chosen.write(file, parts, sounds.__getitem__)
     return [*labels.sentences(), *_remarks(clips, unknown)]
 
 
-def _read(
+def read_recordings(
     path: Path, options: LabelOptions, audio_folder: Path | None
 ) -> tuple[LabelSet, dict[str, ClipLabels], dict[str, str]]:
     """Gives the labels, the same by recording, and the recordings' files."""
@@ -225,8 +227,8 @@ def _write_folder(
     # Every refusal comes before the first file.
     texts = {track: io.StringIO() for track in names}
     for track, name in names.items():
-        _refuse_overwriting(folder / track, source)
-        output.write(texts[track], [(name, events[name])], sound_of)
+        refuse_overwriting(folder / track, source)
+        output.write(texts[track], [Part(name, events[name])], sound_of)
     note = mark_unfinished(folder, "-convert")
     for track, text in texts.items():
         with output_text(folder / track) as file:
@@ -234,7 +236,8 @@ def _write_folder(
     note.unlink()
 
 
-def _refuse_overwriting(output: Path | None, source: Path) -> None:
+def refuse_overwriting(output: Path | None, source: Path) -> None:
+    """Refuses an output that is the input, or lies in it."""
     if output and output.exists():
         if output.resolve().is_relative_to(source.resolve()):
             raise InputError(

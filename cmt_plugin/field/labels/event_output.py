@@ -1,6 +1,6 @@
 """Where a command's events go, and in which format."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -12,8 +12,9 @@ from cmt_plugin.field.labels.formats import (
     raven_output,
 )
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
-from cmt_plugin.field.labels.label_set import NamedEvents
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.files import is_stream
+from cmt_plugin.text import UTF8_MARK
 
 # The formats that can fill a folder, with a file for each recording.
 FILE_ENDINGS = {
@@ -42,32 +43,45 @@ class EventOutput(NamedTuple):
     is_folder : bool
         Whether each recording gets a file in it.
     with_scores : bool
-        Whether to write each event's confidence, as JSON always does.
+        Whether to write each event's confidence, as JSON and CSV always do.
+    with_channels : bool
+        Whether the events name their channels.
     """
 
     form: str
     path: Path | None
     is_folder: bool = False
     with_scores: bool = False
+    with_channels: bool = False
+
+    @property
+    def mark(self) -> str:
+        """What a file for a spreadsheet begins with."""
+        return UTF8_MARK if self.form == "csv" and self.path else ""
 
     def write(
         self,
         file: TextIO,
-        clips: NamedEvents,
+        parts: Iterable[Part],
         sound_of: Callable[[str], RavenSound],
     ) -> None:
         """Writes events as they come. Only Raven asks about their sound."""
-        form, _, is_folder, with_scores = self
+        form, _, is_folder, with_scores, with_channels = self
         if form == "json":
-            detections.write(file, clips)
+            detections.write(file, parts)
         elif form == "raven":
             raven_output.write(
-                file, clips, sound_of, with_scores, not is_folder
+                file, parts, sound_of, with_scores, not is_folder
             )
         elif form == "audacity":
-            audacity.write(file, clips, with_scores)
+            audacity.write(file, parts, with_scores)
         else:
-            dcase.write(file, clips, with_scores, dcase.DELIMITERS[form])
+            more: tuple[str, ...] = ("score",) * with_scores
+            if form == "csv":
+                more = dcase.CLOCK_COLUMNS
+            more += ("channel",) * with_channels
+            file.write(self.mark)
+            dcase.write(file, parts, more, dcase.DELIMITERS[form])
 
 
 def choose_output(

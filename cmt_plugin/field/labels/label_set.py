@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, auto
 from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 from cmt_plugin.errors import first_few
 from cmt_plugin.events import Event
@@ -17,8 +19,44 @@ UNNAMED = ""
 NO_CLASS = "a selection has no class, so every class is unknown during it"
 DOUBTFUL_NAMES = "took the first column as the recordings' names"
 
-# Each recording's name and events, for a writer to take as they come.
-NamedEvents = Iterable[tuple[str, Sequence[Event]]]
+
+class Timing(NamedTuple):
+    """A recording's place on the clock.
+
+    Arguments
+    ---------
+    start : datetime.datetime, optional
+        The time of its first sample, if that is known.
+    seconds : float
+        Its length as it plays.
+    expansion : float
+        How many times slower than life it plays.
+    """
+
+    start: datetime | None = None
+    seconds: float = 0.0
+    expansion: float = 1.0
+
+
+class Part(NamedTuple):
+    """Events for a writer to take as they come. A recording may have several.
+
+    Arguments
+    ---------
+    name : str
+        The recording.
+    events : sequence of Event
+        Some of its events. They are empty only if it has none.
+    channel : int, optional
+        Where they were heard, if each channel was heard by itself.
+    timing : Timing
+        For the table with clock times.
+    """
+
+    name: str
+    events: Sequence[Event]
+    channel: int | None = None
+    timing: Timing = Timing()
 
 
 class Unit(Enum):

@@ -128,6 +128,8 @@ def choose_channel(
     numbers = source.table.parse(column, as_number).astype(float) + 1 - first
     numbers[np.isnan(times[0])] = np.nan
     is_stated = np.isfinite(numbers)
+    if chosen:
+        source.table.refuse(numbers < 1, f"channels count from {first} here.")
     source.labels.channels.update(map(int, np.unique(numbers[is_stated])))
     if chosen and (is_other := is_stated & (numbers != chosen)).any():
         times[:, is_other] = np.nan

@@ -9,6 +9,7 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.events import Event, clip_id
 from cmt_plugin.field.archive.listing import ListedFile
 from cmt_plugin.field.labels.formats import audacity, raven_output
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.field.review.entries import Entry
 from cmt_plugin.messages import warn
 
@@ -43,7 +44,7 @@ def write_copies(
         try:
             raven_output.write(
                 table,
-                [(sound.path.name, sorted(some))],
+                [Part(sound.path.name, sorted(some))],
                 boxes.__getitem__,
                 unmarked=True,
             )

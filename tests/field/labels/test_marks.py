@@ -10,6 +10,7 @@ from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.windows import WindowReader, training_windows
 from cmt_plugin.field.labels.formats import audacity, raven_output
 from cmt_plugin.field.labels.intervals import Cover
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.reading import LabelReader
 from tests.corpora import write_audio
@@ -145,7 +146,7 @@ def test_copies_count_as_they_are_marked(form, tmp_path):
     with path.open("w") as file:
         if form == "raven":
             sound = raven_output.RavenSound(name, 4000)
-            clips = [("pond.wav", entries)]
+            clips = [Part("pond.wav", entries)]
             raven_output.write(file, clips, lambda _: sound, unmarked=True)
         else:
             audacity.write_unmarked(file, name, entries)

@@ -1,4 +1,5 @@
 import random
+from itertools import starmap
 
 import pytest
 
@@ -7,6 +8,7 @@ from cmt_plugin.events import clip_id
 from cmt_plugin.field.labels.event_output import EventOutput
 from cmt_plugin.field.labels.formats import dcase
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.field.labels.track_names import by_recording
 
@@ -44,7 +46,7 @@ def certain(clips):
 
 
 @pytest.mark.parametrize("with_scores", [False, True])
-@pytest.mark.parametrize("form", ["tsv", "raven", "audacity", "json"])
+@pytest.mark.parametrize("form", ["tsv", "csv", "raven", "audacity", "json"])
 def test_what_a_format_writes_it_reads(form, with_scores, tmp_path):
     for seed in range(100):
         rng = random.Random(seed)
@@ -53,9 +55,12 @@ def test_what_a_format_writes_it_reads(form, with_scores, tmp_path):
             clips = {"pond": clips.popitem()[1]}
         with open(tmp_path / "pond.txt", "w", encoding="utf-8") as file:
             output = EventOutput(form, None, with_scores=with_scores)
-            output.write(file, clips.items(), lambda n: RavenSound(n, 8000))
+            parts = starmap(Part, clips.items())
+            output.write(file, parts, lambda n: RavenSound(n, 8000))
         scored = {clip_id(name): events for name, events in clips.items()}
-        wanted = scored if with_scores or form == "json" else certain(clips)
+        wanted = (
+            scored if with_scores or form in ("csv", "json") else certain(clips)
+        )
         assert read_back(tmp_path / "pond.txt") == wanted, seed
 
 
@@ -69,7 +74,7 @@ def test_labels_survive_a_chain_of_conversions(seed, tmp_path, convert):
         )
     path = tmp_path / "first.tsv"
     with open(path, "w", encoding="utf-8") as file:
-        dcase.write(file, clips.items())
+        dcase.write(file, starmap(Part, clips.items()))
     for form, name in [
         ("raven", "one.txt"),
         ("raven", "tables"),

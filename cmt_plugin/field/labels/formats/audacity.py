@@ -1,14 +1,14 @@
 """Audacity's label tracks, which are also Scaper's and DCASE 2016's form."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 import numpy as np
 
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels import marks
-from cmt_plugin.field.labels.label_set import NamedEvents
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.field.labels.label_table import LabelTable
 from cmt_plugin.text import bare_cell, plain_name
 
@@ -60,15 +60,17 @@ def split_labels(source: LabelTable, times: np.ndarray) -> None:
             )
 
 
-def write(file: TextIO, clips: NamedEvents, with_scores: bool = False) -> None:
+def write(
+    file: TextIO, parts: Iterable[Part], with_scores: bool = False
+) -> None:
     """Writes a label track, which has no place for a recording's name.
 
     Arguments
     ---------
     file : text file
         Where it goes.
-    clips : iterable
-        One recording's name and events.
+    parts : iterable of Part
+        One recording's events.
     with_scores : bool
         Whether to add each event's confidence to its text.
 
@@ -76,12 +78,12 @@ def write(file: TextIO, clips: NamedEvents, with_scores: bool = False) -> None:
     -------
     >>> import io
     >>> file = io.StringIO()
-    >>> write(file, [("a.wav", [Event(1, 2, "dog", 0.8)])], with_scores=True)
+    >>> write(file, [Part("a.wav", [Event(1, 2, "dog", 0.8)])], True)
     >>> file.getvalue()
     '1.000000\\t2.000000\\tdog (score 0.800)\\n'
     """
-    for _, events in clips:
-        for onset, offset, label, score in events:
+    for part in parts:
+        for onset, offset, label, score in part.events:
             if with_scores and label:
                 label = f"{label} (score {score:.3f})"
             times = _seconds(onset), _seconds(offset)
@@ -102,7 +104,7 @@ def write_unmarked(file: TextIO, path: str, events: Sequence[Event]) -> None:
     """
     tag = f" [mark: {marks.UNMARKED}]"
     tagged = (event._replace(label=event.label + tag) for event in events)
-    write(file, [(path, [Event(0.0, 0.0, _REVIEW_OF + path), *tagged])])
+    write(file, [Part(path, [Event(0.0, 0.0, _REVIEW_OF + path), *tagged])])
 
 
 def _seconds(time: float) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmt_plugin.data.dcase_tables import UNKNOWN_COLUMN
+from cmt_plugin.data.dcase_tables import STRONG_COLUMNS, UNKNOWN_COLUMN
 from cmt_plugin.field.labels import marks
 from cmt_plugin.field.labels.formats import class_columns, elan, raven, soft
 from cmt_plugin.field.labels.label_table import (
@@ -113,6 +113,8 @@ def _read_timed(source: LabelTable) -> None:
         times[:, verdicts != "PRESENT"] = np.nan
     if source.has("in_file", "channel"):
         choose_channel(source, times, source.find("channel"), first=0)
+    elif source.has(*STRONG_COLUMNS, "channel"):
+        choose_channel(source, times, source.find("channel"), first=1)
     add_events(source, times)
 
 

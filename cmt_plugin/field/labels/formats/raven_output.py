@@ -1,13 +1,13 @@
 """Writing selection tables that Raven opens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count, groupby
 from operator import itemgetter
 from typing import NamedTuple, TextIO
 
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels import marks
-from cmt_plugin.field.labels.label_set import NamedEvents
+from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.field.labels.sounds import sample_rate_of
 from cmt_plugin.text import bare_cell
 
@@ -54,7 +54,7 @@ class RavenSound(NamedTuple):
 
 def write(
     file: TextIO,
-    clips: NamedEvents,
+    parts: Iterable[Part],
     sound_of: Callable[[str], RavenSound],
     with_scores: bool = False,
     name_empty: bool = True,
@@ -66,8 +66,8 @@ def write(
     ---------
     file : text file
         Where it goes.
-    clips : iterable
-        Each recording's name and events. Neighbours of one name are joined.
+    parts : iterable of Part
+        Each recording's events. Neighbours of one name are joined.
     sound_of : callable
         Describes the recording of a name.
     with_scores : bool
@@ -81,21 +81,15 @@ def write(
     extra = ["Score"] * with_scores + ["Review Mark"] * unmarked
     print(*_COLUMNS, *extra, sep="\t", file=file)
     numbers, start = count(1), 0.0
-    for name, parts in groupby(clips, key=itemgetter(0)):
+    for name, own in groupby(parts, key=itemgetter(0)):
         path, high, channel, seconds = sound_of(name)
         name, path = bare_cell(name), bare_cell(path)
-        for _, events in parts:
+        for _, events, heard_in, _ in own:
             for event in events or [Event(0.0, 0.0, "")] * name_empty:
                 times = [round(start + t, 9) if start else t for t in event[:2]]
                 print(
-                    *(
-                        next(numbers),
-                        "Spectrogram 1",
-                        channel,
-                        *times,
-                        0.0,
-                        high,
-                    ),
+                    *(next(numbers), "Spectrogram 1", heard_in or channel),
+                    *(*times, 0.0, high),
                     *(name, event.onset, bare_cell(event.label), path),
                     *[event.confidence] * with_scores,
                     *[marks.UNMARKED] * unmarked,

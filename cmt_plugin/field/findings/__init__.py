@@ -1,0 +1,1 @@
+"""From detections to counts: how many, when and where."""

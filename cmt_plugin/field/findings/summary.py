@@ -1,0 +1,137 @@
+"""From tables of events to one of counts, and to a plot of activity."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.events import merge_overlaps
+from cmt_plugin.field.findings.clock_table import add_clock_table, clock_header
+from cmt_plugin.field.findings.tally import Tally, Track
+from cmt_plugin.field.labels.conversion import read_recordings
+from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.sounds import seconds_of
+from cmt_plugin.messages import warn
+
+
+def count_events(
+    paths: Sequence[Path],
+    options: LabelOptions,
+    by_minute: bool = False,
+    audio_folder: Path | None = None,
+) -> Tally:
+    """Counts the events of tables that share no recording.
+
+    Arguments
+    ---------
+    paths : sequence of pathlib.Path
+        Tables with clock times, or one label file or folder of another kind.
+    options : LabelOptions
+        How to read them.
+    by_minute : bool
+        As for ``Tally``.
+    audio_folder : pathlib.Path, optional
+        The recordings of labels that do not state their lengths.
+
+    Returns
+    -------
+    tally : Tally
+    """
+    whole, found = Tally(by_minute), set()
+    for path in paths:
+        tally = Tally(by_minute)
+        if not path.exists():
+            raise InputError(f"{path}: no such table.")
+        if header := clock_header(path):
+            found |= add_clock_table(path, header, options, tally)
+            _keep_channel(tally, options.channel, path)
+        elif len(paths) == 1:
+            _add_labels(path, options, audio_folder, tally)
+            return tally
+        else:
+            raise InputError(
+                f"{path}: only tables from detect --format csv can be given "
+                "together. Give other label files as their folder."
+            )
+        if shared := sorted({n for n, _ in tally.tracks.keys() & whole.tracks}):
+            raise InputError(
+                f"{path}: an earlier table has {first_few(shared, 3)} too, "
+                "which would count twice. If these are other recordings of "
+                "those names, detect in the folder that holds both."
+            )
+        whole.tracks |= tally.tracks
+        whole.classes |= tally.classes
+    # A class that was never detected is in no table, and its count is 0.
+    unseen = set(options.classes) - whole.classes
+    if unseen := unseen | options.new_names.keys() - found:
+        warn(f"No event is of the class {first_few(sorted(unseen))}.")
+    whole.classes.update(options.classes)
+    if n_joined := whole.join_across_files():
+        warn(f"{n_joined:,} events run on into the next file, and count once.")
+    return whole
+
+
+def require_starts(tally: Tally, paths: Sequence[Path]) -> None:
+    """Refuses a tally that has no clock times, and names what lacks them."""
+    tracks = tally.tracks.values()
+    unknown = list(dict.fromkeys(t.name for t in tracks if not t.start))
+    if not any(track.start for track in tracks):
+        raise InputError(
+            f"{first_few([str(path) for path in paths])}: no recording has a "
+            "recording_start, so events can be counted only by recording, and "
+            "not plotted. Write the table with detect --format csv, and if "
+            "need be --time_pattern."
+        )
+    if unknown:
+        warn(
+            f"The start of {first_few(unknown, 3)} is unknown, so their events "
+            "and their seconds are in no period."
+        )
+    if len(zones := tally.zones()) > 1:
+        warn(f"Each recording counts on its own clock: {first_few(zones)}.")
+
+
+def hourly_counts(tally: Tally) -> tuple[pd.DataFrame, pd.Series]:
+    """Each class's count in each recorded hour, and the hour's seconds."""
+    recorded, totals = tally.by_period("hour")
+    hours = pd.DatetimeIndex([period.start for period, _ in recorded])
+    counts = {
+        label: [totals[key].get(label, [0])[0] for key in recorded]
+        for label in sorted(tally.classes)
+    }
+    seconds = pd.Series(list(recorded.values()), hours)
+    return pd.DataFrame(counts, hours), seconds
+
+
+def _keep_channel(tally: Tally, channel: int | None, path: Path) -> None:
+    if channel:
+        tally.tracks = {
+            k: t for k, t in tally.tracks.items() if k[1] == channel
+        }
+        if not tally.tracks:
+            raise InputError(f"{path}: no row is of channel {channel}.")
+
+
+def _add_labels(
+    path: Path, options: LabelOptions, audio_folder: Path | None, tally: Tally
+) -> None:
+    """Counts events as scoring does, so those that overlap are one."""
+    labels, clips, files = read_recordings(path, options, audio_folder)
+    if labels.is_weak:
+        raise InputError(f"{path}: weak labels have no events to count.")
+    if len(labels.channels) > 1 and not options.channel:
+        labels.note("pooled the channels; choose one with --channel", path)
+    for name, clip in clips.items():
+        track = tally.tracks[name, None] = Track(name, covered=clip.covered)
+        with suppress(KeyError, InputError):
+            track.seconds = seconds_of(files[name])
+        rows = [event for event in clip.selections() if event.label]
+        events = merge_overlaps(rows, clip.is_segments or bool(clip.soft))
+        if len(events) < len(rows):
+            labels.note("counted rows that overlap or run on as one", name)
+        for event in events:
+            tally.add(track, event.label, event.onset, event.duration)
+    for sentence in labels.sentences():
+        warn(sentence)

@@ -1,0 +1,196 @@
+"""Events counted by recording and by period, beside the time recorded."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from cmt_plugin.audio.clock import recorder_of
+
+COLUMNS = "event_label", "count", "seconds", "recorded_seconds"
+_STEPS = {"minute": 60, "hour": 3600, "day": 86400}
+# Names state a start to the second, and tables an event's to the millisecond.
+_CONTIGUOUS_SECONDS, _EDGE_SECONDS = 1.0, 0.002
+
+
+class Period(NamedTuple):
+    """A stretch of a recorder's own clock, and that clock's offset from UTC."""
+
+    start: datetime
+    zone: str
+
+
+@dataclass(slots=True)
+class Track:
+    """A recording, or one channel of it, and the events that began in it.
+
+    Arguments
+    ---------
+    name : str
+        The recording.
+    channel : int, optional
+        Counted from 1, if each was heard by itself.
+    start : datetime.datetime, optional
+        When it began, if that is known.
+    seconds : float, optional
+        Its length, if that is known.
+    covered : frozenset of str, optional
+        The classes that were listened for, if not all of them.
+    """
+
+    name: str
+    channel: int | None = None
+    start: datetime | None = None
+    seconds: float | None = None
+    covered: frozenset[str] | None = None
+    # A count and seconds for each class and step of the clock.
+    totals: dict[tuple[str, int], list[float]] = field(default_factory=dict)
+    # By class, the length of an event at the start, and the totals of one at
+    # the end. Either may be part of an event in the neighbouring file.
+    heads: dict[str, tuple[list[float], float]] = field(default_factory=dict)
+    tails: dict[str, list[float]] = field(default_factory=dict)
+
+
+class Tally:
+    """Counts events as they come, and keeps none of them.
+
+    Arguments
+    ---------
+    by_minute : bool
+        Whether minutes must be told apart, and not only hours.
+    """
+
+    def __init__(self, by_minute: bool = False) -> None:
+        self.step = _STEPS["minute" if by_minute else "hour"]
+        self.tracks: dict[tuple[str, int | None], Track] = {}
+        self.classes: set[str] = set()
+
+    def add(self, track: Track, label: str, onset: float, span: float) -> None:
+        """Counts an event of so many seconds, which is in one of ``tracks``."""
+        self.classes.add(label)
+        step = int((_since_midnight(track) + onset) // self.step)
+        total = track.totals.setdefault((label, step), [0, 0.0])
+        total[0] += 1
+        total[1] += span
+        if track.start and track.seconds:
+            if onset < _EDGE_SECONDS:
+                track.heads[label] = total, span
+            if onset + span > track.seconds - _EDGE_SECONDS:
+                track.tails[label] = total
+
+    def join_across_files(self) -> int:
+        """Moves the rest of each event that a file's end cut to where it began.
+
+        Returns
+        -------
+        n_joined : int
+        """
+        recorders, n_joined = defaultdict(list), 0
+        for track in self.tracks.values():
+            if track.start:
+                key = recorder_of(track.name), track.channel
+                recorders[key, not track.start.tzinfo].append(track)
+        for tracks in recorders.values():
+            tracks.sort(key=lambda track: track.start or datetime.min)
+            for one, after in filter(_are_contiguous, pairwise(tracks)):
+                for label in one.tails.keys() & after.heads.keys():
+                    total, span = after.heads.pop(label)
+                    total[:] = total[0] - 1, total[1] - span
+                    one.tails[label][1] += span
+                    if span > (after.seconds or 0) - _EDGE_SECONDS:
+                        after.tails[label] = one.tails[label]
+                    n_joined += 1
+        return n_joined
+
+    def table(self, by: str) -> Iterator[Sequence[object]]:
+        """Gives a header, and a row for each class in all that was recorded."""
+        has_channels = any(channel for _, channel in self.tracks)
+        first = "filename" if by == "recording" else "period"
+        yield first, *COLUMNS, *["channel"] * has_channels
+        groups = self._recordings() if by == "recording" else self._periods(by)
+        for name, channel, recorded, totals in groups:
+            recorded = recorded and round(recorded, 6)
+            for label, (count, seconds) in totals.items() or [("", (0, 0.0))]:
+                row = name, label, count, round(abs(seconds), 6), recorded
+                yield *row, *[channel] * has_channels
+
+    def by_period(self, by: str) -> tuple[dict, dict]:
+        """Sums the recordings whose start is known.
+
+        Arguments
+        ---------
+        by : str
+            "minute", "hour" or "day".
+
+        Returns
+        -------
+        recorded : dict
+            The seconds, by ``Period`` and channel.
+        totals : dict
+            Under the same keys, the count and the seconds of each class.
+        """
+        recorded: dict = defaultdict(float)
+        totals: dict = defaultdict(lambda: defaultdict(lambda: [0, 0.0]))
+        size = _STEPS[by]
+        for track in self.tracks.values():
+            if track.start is None or track.seconds is None:
+                continue
+            midnight = datetime.combine(track.start, datetime.min.time())
+            # A day is one row even if the clock is put forward in it.
+            zone = "" if by == "day" else _zone(track.start)
+            first = _since_midnight(track)
+            last, keys = round(first + track.seconds, 6), {}
+            for n in range(int(first // size), int(-(-last // size))):
+                start = midnight + timedelta(seconds=n * size)
+                keys[n] = key = Period(start, zone), track.channel
+                recorded[key] += min(last, (n + 1) * size) - max(
+                    first, n * size
+                )
+            for (label, step), (count, seconds) in track.totals.items():
+                total = totals[keys[step * self.step // size]][label]
+                total[:] = total[0] + count, total[1] + seconds
+        return recorded, totals
+
+    def zones(self) -> list[str]:
+        """Names the clocks that the recordings' starts are on."""
+        zones = {_zone(t.start) for t in self.tracks.values() if t.start}
+        return sorted(f"UTC{z}" if z else "no stated zone" for z in zones)
+
+    def _recordings(self) -> Iterator[tuple]:
+        classes = sorted(self.classes)
+        for track in self.tracks.values():
+            covered = classes if track.covered is None else track.covered
+            totals = {label: [0, 0.0] for label in classes if label in covered}
+            for (label, _), (count, seconds) in track.totals.items():
+                total = totals.setdefault(label, [0, 0.0])
+                total[:] = total[0] + count, total[1] + seconds
+            if totals or track.covered is None:
+                yield track.name, track.channel, track.seconds, totals
+
+    def _periods(self, by: str) -> Iterator[tuple]:
+        recorded, totals = self.by_period(by)
+        zeros = dict.fromkeys(sorted(self.classes), (0, 0.0))
+        for key in sorted(recorded, key=lambda key: (key[0], key[1] or 0)):
+            (start, zone), channel = key
+            name = (start.date() if by == "day" else start).isoformat() + zone
+            yield name, channel, recorded[key], zeros | totals.get(key, {})
+
+
+def _since_midnight(track: Track) -> float:
+    if not (start := track.start):
+        return 0.0
+    seconds = 3600 * start.hour + 60 * start.minute + start.second
+    return seconds + start.microsecond / 1e6
+
+
+def _zone(time: datetime) -> str:
+    return time.isoformat("T", "seconds")[19:]
+
+
+def _are_contiguous(pair: tuple[Track, Track]) -> bool:
+    one, after = pair
+    assert one.start and after.start and one.seconds
+    apart = (after.start - one.start).total_seconds()
+    return apart > 0 and abs(apart - one.seconds) <= _CONTIGUOUS_SECONDS
