@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import soundfile
 import torch
 from measure import in_fresh_process, median_seconds, peak_memory_gb
@@ -23,7 +24,7 @@ from cmt_plugin.cli.main import main as cmt_sed
 from cmt_plugin.text import format_table
 
 RATE, BATCH_SIZE = 48_000, 8
-PARTS = ("long", "many", "resume", "onnx")
+PARTS = ("long", "many", "resume", "findings", "onnx")
 
 
 def write_model(folder: Path, flags: dict[str, str]) -> None:
@@ -66,9 +67,11 @@ def bare_rate(model: Any) -> float:
         return BATCH_SIZE / median_seconds(lambda: model(wavs), 2, 12)
 
 
-def detect(model: Path, audio: Path, checkout: Path | None = None) -> dict:
+def detect(
+    model: Path, audio: Path, checkout: Path | None = None, suffix: str = ".tsv"
+) -> dict:
     """Runs the command in a new process; with a checkout, that one's."""
-    output = audio.with_suffix(".old.tsv" if checkout else ".tsv")
+    output = audio.with_suffix(".old" * bool(checkout) + suffix)
     command = "detect", model, audio, "--output", output
     paths = {"PYTHONPATH": str(checkout)} if checkout else {}
     return in_fresh_process(
@@ -92,7 +95,9 @@ def run_child(command: list[str]) -> None:
         return detector
 
     SoundEventDetector.from_hparams = timed_load  # type: ignore[method-assign]
+    start = time.perf_counter()
     cmt_sed(command)
+    marks = marks or [start]
     figures = {
         "seconds": time.perf_counter() - marks[0],
         "peak": peak_memory_gb(),
@@ -126,28 +131,57 @@ def throughput(
     return rows
 
 
-def resuming(folder: Path, n_files: int = 100_000) -> str:
-    """Goes on with an archive of which all but ten files are done."""
+def nearly_done(
+    model: Path, audio: Path, names: list[str], n_events: int, suffix: str
+) -> None:
+    """Records all but ten files as done, since detecting would take hours."""
     from cmt_plugin.events import Event
-    from cmt_plugin.field.archive.ledger import Basis, Finished, Limits
+    from cmt_plugin.field.archive.ledger import Basis, Finished, Ledger
     from cmt_plugin.field.archive.listing import find_recordings
-    from cmt_plugin.field.archive.progress import Progress
     from cmt_plugin.messages import Failures
 
-    audio = write_noise(folder / "resume", 1, 5)
-    detect(folder / "model", audio)
-    ledger = Progress(folder / ".resume.tsv.progress", Limits()).earlier
+    write_noise(audio, 1, 5)
+    detect(model, audio, suffix=suffix)
+    progress = audio.with_name(f".{audio.name}{suffix}.progress")
+    ledger = Ledger(progress / "finished.sqlite")
     basis = ledger.recording("000000.wav").basis
     assert basis is not None
-    for number in range(1, n_files):
-        (audio / f"{number:06}.wav").symlink_to(audio / ".noise")
-    # Detecting in them would take hours, so their records are written here.
-    for file in find_recordings([audio], Failures())[1:-10]:
-        ledger.add_events(
-            file.name, [Event(1, 2, label) for label in CLASSES[:3]]
-        )
-        ledger.finish(file.name, Finished(Basis(basis.settings, file.stamp())))
+    (audio / "000000.wav").unlink()
+    for name in names:
+        (audio / name).symlink_to(audio / ".noise")
+    events = [Event(9 * n, 9 * n + 1, CLASSES[n % 3]) for n in range(n_events)]
+    for file in find_recordings([audio], Failures())[:-10]:
+        ledger.add_events(file.name, events)
+        done = Finished(Basis(basis.settings, file.stamp()), seconds=3600)
+        ledger.finish(file.name, done)
     ledger.close()
+
+
+def findings(folder: Path) -> str:
+    """Writes and counts the CSV of files that each stand for an hour."""
+    rows: list[list] = [["files", "events", "CSV s", "GB", "count s", "GB"]]
+    for n_files, n_events in (500, 200), (5000, 20), (5000, 200):
+        audio = folder / f"{n_files}x{n_events}"
+        hours = pd.date_range("2024-01-01", periods=n_files, freq="h")
+        names = list(hours.strftime("%Y%m%d_%H%M%S.wav"))
+        nearly_done(folder / "model", audio, names, n_events, ".csv")
+        written = detect(folder / "model", audio, suffix=".csv")
+        counted = in_fresh_process(
+            *(__file__, "--child", "summarize", audio.with_suffix(".csv")),
+            *("--by", "hour", "--output", f"{audio}-hours.csv"),
+        )
+        rows.append([n_files, n_files * n_events])
+        rows[-1] += (
+            f[k] for f in (written, counted) for k in ("seconds", "peak")
+        )
+    return format_table(rows)
+
+
+def resuming(folder: Path, n_files: int = 100_000) -> str:
+    """Goes on with an archive of which all but ten files are done."""
+    audio = folder / "resume"
+    names = [f"{number:06}.wav" for number in range(n_files)]
+    nearly_done(folder / "model", audio, names, 3, ".tsv")
     start = time.perf_counter()
     figures = detect(folder / "model", audio)
     whole = time.perf_counter() - start
@@ -216,7 +250,8 @@ def main() -> None:
                 rows = throughput(folder, archives[part], options)
                 print(format_table([titles, *rows]), flush=True)
             else:
-                measure = resuming if part == "resume" else onnx_beside_torch
+                others = {"resume": resuming, "findings": findings}
+                measure: Any = others.get(part, onnx_beside_torch)
                 print(measure(folder), flush=True)
 
 

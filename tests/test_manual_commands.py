@@ -77,7 +77,7 @@ def examples(tmp_path_factory):
     shutil.copy(folder / "validation.tsv", folder / "detections.tsv")
     for unlabeled in "data/unlabeled", "birds/unlabelled":
         write_clips(folder / unlabeled)
-    for name in "my.wav", "garden.flac":
+    for name in "my.wav", "garden.flac", "card/20240611_050000.WAV":
         write_audio(folder / name, 3, [(1, 2, "no")])
     marked = folder / "birds/unlabelled/unlabelled0.wav"
     rows = [marks.COLUMNS, (marked, 0.5, 1.5, CLASSES[1], marks.RIGHT)]
