@@ -10,26 +10,27 @@ from cmt_plugin.errors import InputError
 
 _DATE = r"(?<!\d)((?:19|20)\d\d)[-_.:/ ]?(\d\d)[-_.:/ ]?(\d\d)"
 _ZONE = (
-    r"Z|[ _(-]{0,2}UTC(?:[+-]\d\d?(?::?\d\d)?)?"
-    # After a recorder's _053000, a dash begins a count or the time of the end.
-    r"|[ _(]?(?:\+|(?<![_-]\d{6})-)(?:0?\d|1[0-4]):?(?:00|30|45)"
+    r"Z|[ _(-]{0,2}(?:UTC|GMT)(?:[+-]\d\d?(?::?\d\d)?)?"
+    r"|[ _(]?[+-](?:0?\d|1[0-4]):?(?:00|30|45)|\+[01]\d"
 )
 _STAMP = re.compile(
     _DATE + r"[-_T$ ]{0,2}(\d\d)(?P<mark>[-_.: ]?)(\d\d)(?P=mark)(\d\d)"
-    rf"(\.\d+)?(?!\d)(?:({_ZONE})(?![\dA-Za-z]))?"
+    r"(\.\d+)?(?!\d|[ _-]?(?i:[AP]M)(?![A-Za-z]))"
+    rf"(?:({_ZONE})(?![\dA-Za-z]))?"
 )
+_OWN_STAMP = re.compile(r"(?<![\dA-Za-z])\d{4,}")
 _OFFSET = re.compile(r"([+-])(\d\d??):?(\d\d)?$")
 _AUDIOMOTH = re.compile(
     r"Recorded at (\S+) (\d\d)/(\d\d)/(\d{4}) (\(UTC\S*\))?.{0,80}AudioMoth"
 )
 _COMMENT_BYTES = 4096
 _BWF_ORIGINATION = slice(320, 330), slice(330, 338)
-# Where a recorder's clock starts if no one has set it.
-_UNSET_YEAR = 1970
+# A clock that no one has set begins in 1970.
+_YEARS = range(1971, 2100)
 _CODES = {
-    **dict.fromkeys("ymdHMS", r"\d\d"),
+    **dict.fromkeys("ymdHIMS", r"\d\d"),
     **{"Y": r"\d{4}", "j": r"\d{3}", "f": r"\d{1,6}", "b": "[A-Za-z]{3}"},
-    "z": r"(?:Z|[+-]\d\d:?\d\d)",
+    **{"p": "[AaPp][Mm]", "z": r"(?:Z|[+-]\d\d:?\d\d)"},
 }
 
 
@@ -46,13 +47,16 @@ def find_time(text: str) -> datetime | None:
     if not (found := _STAMP.search(text)):
         return None
     year, month, day, hour, _, minute, second, fraction, zone = found.groups()
+    # Outside ISO's form, a dash begins a count or the time of the end.
+    if zone and re.match(r"-\d", zone) and not re.search("[T:]", found[0]):
+        zone = None
     with suppress(ValueError):
         time = datetime(
             *(int(year), int(month), int(day)),
             *(int(hour), int(minute), int(second)),
             tzinfo=_time_zone(zone) if zone else None,
         )
-        if time.year > _UNSET_YEAR:
+        if time.year in _YEARS:
             return time + timedelta(seconds=float(fraction or 0))
     return None
 
@@ -75,9 +79,8 @@ def recorder_of(name: str) -> str:
     >>> recorder_of("20240611/S4A01_20240611_053000.wav")
     '/S4A01_.wav'
     """
-    if not _STAMP.search(name):
-        name = re.sub(r"[\d_-]+(?=\.\w+$)", "", name)
-    return re.sub(_DATE, "", _STAMP.sub("", name))
+    stamp = _STAMP if _STAMP.search(name) else _OWN_STAMP
+    return re.sub(_DATE, "", stamp.sub("", name))
 
 
 class TimePattern:
@@ -98,7 +101,8 @@ class TimePattern:
         self.pattern, codes = pattern, re.findall("%(.?)", pattern)
         used = set(codes)
         has_day = "j" in used or "d" in used and used & {"m", "b"}
-        is_whole = has_day and used & {"Y", "y"} and "H" in used
+        has_hour = "H" in used or {"I", "p"} <= used
+        is_whole = used & {"Y", "y"} and has_day and has_hour
         if not is_whole or len(used & _CODES.keys()) < len(codes):
             raise InputError(
                 f"--time_pattern {pattern}: it needs the year, the day and the "
@@ -112,7 +116,8 @@ class TimePattern:
         """Reads the last part of a path that fits, if any does."""
         for text in self.regex.findall(path)[-1:]:
             with suppress(ValueError):
-                return datetime.strptime(text, self.pattern)
+                time = datetime.strptime(text, self.pattern)
+                return time if time.year in _YEARS else None
         return None
 
 

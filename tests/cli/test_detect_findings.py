@@ -89,6 +89,7 @@ def test_the_csv_has_clock_times_and_reads_back(detect, capsys):
     "name, flags, expected, is_disputed",
     [
         ("20240611_053000", [], "2024-06-11T05:30:00+01:00", False),
+        ("20240611T043000Z", [], "2024-06-11T05:30:00+01:00", False),
         ("20240611_093000", [], "2024-06-11T05:30:00+01:00", True),
         ("110624-0530", ["%d%m%y-%H%M"], "2024-06-11T05:30:00+01:00", False),
         ("110624-0930", ["%d%m%y-%H%M"], "2024-06-11T09:30:00", False),
@@ -207,6 +208,13 @@ def test_only_the_best_clips_stay_and_no_one_elses_go(detect, monkeypatch):
     assert len(os.listdir(f"clips/{BIRD}")) == 1
     monkeypatch.setattr(clips, "_write", None)
     detect(*flags, "--best_clips", "2")
+
+
+def test_a_second_card_leaves_the_first_ones_clips(detect):
+    for card, onset in ("A", 1), ("B", 2):
+        write_audio(Path(card, "same.wav"), 4, [(onset, onset + 1, "007")])
+        detect(card, "--clips", "clips")
+    assert len(os.listdir("clips/007")) == 2
 
 
 def test_names_of_any_kind_make_distinct_files(tmp_path):

@@ -81,7 +81,7 @@ class Clips(NamedTuple):
         folders, stems = safe_names(classes), safe_names(f.stem for f in files)
         best = self._best(files, progress) if self.n_best else None
         for file in tqdm(files, "clips", unit=" files", delay=2):
-            owner = digest_of(self.folder, file.key)
+            owner = digest_of(self.folder, file.path, file.channel)
             basis = Basis(
                 settings, owner + digest_of(file.stamp(), self.context)
             )

@@ -41,9 +41,10 @@ class Starts:
         if not (stated and named):
             self.unknown += [file.name] * (not stated and not named)
             return stated or named
-        apart = stated.replace(tzinfo=None) - named.replace(tzinfo=None)
+        zoned = stated.replace(tzinfo=stated.tzinfo or named.tzinfo)
+        apart = zoned - named.replace(tzinfo=named.tzinfo or stated.tzinfo)
         if abs(apart) < _SAME_TIME:
-            return stated.replace(tzinfo=stated.tzinfo or named.tzinfo)
+            return zoned
         self.disputed += [file.name] * (not own)
         return own or stated
 

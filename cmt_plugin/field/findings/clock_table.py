@@ -1,8 +1,11 @@
 """Counting the CSV that ``detect`` writes, some thousand rows at a time."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
-from itertools import islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,7 @@ import webencodings
 
 from cmt_plugin.audio.clock import find_time
 from cmt_plugin.data import tables
-from cmt_plugin.data.numbers import check_times, read_numbers
+from cmt_plugin.data.numbers import as_number, check_times, read_numbers
 from cmt_plugin.data.tables import Header, Table
 from cmt_plugin.errors import InputError
 from cmt_plugin.events import MAX_HOURS, MAX_SECONDS
@@ -36,40 +39,46 @@ def clock_header(path: Path) -> Header | None:
         return None
 
 
-def add_clock_table(
-    path: Path, header: Header, options: LabelOptions, tally: Tally
-) -> set[str]:
-    """Counts a table's events in a tally that has no recordings yet.
+def clock_tallies(
+    path: Path, header: Header, options: LabelOptions, by_minute: bool
+) -> Iterator[Tally]:
+    """Counts a table's events, or those of each that was joined into the file.
 
     Arguments
     ---------
     path, header
-        The table, and what ``clock_header`` gave.
+        The file, and what ``clock_header`` gave.
     options : LabelOptions
-        The classes and the channel to keep, and the classes' new names.
-    tally : Tally
-        Gets the recordings and the events.
+        The classes' column and new names, and the classes and channel to keep.
+    by_minute : bool
+        As for ``Tally``.
 
-    Returns
-    -------
-    classes : set of str
-        All that the table names, before renaming.
+    Yields
+    ------
+    tally : Tally
     """
-    found: set[str] = set()
-    for table in _parts(path, header):
-        tracks = np.array(list(_tracks(table, tally)), dtype=object)
-        labels = table.parse(table.index("event_label"), plain_name)
-        found.update(labels)
-        names = {label: new_name(label, options) for label in set(labels)}
-        is_event = ~table.matches(table.index("onset"), BLANK.fullmatch)
-        is_event |= ~table.matches(table.index("event_label"), BLANK.fullmatch)
-        is_event &= labels != ""
-        table, tracks = table.where(is_event), tracks[is_event]
-        times = zip(tracks, labels[is_event], *_times(table, tracks))
-        for track, label, onset, duration in times:
-            if name := names[label]:
-                tally.add(track, name, onset, duration)
-    return found - {""}
+    if options.columns or options.class_name or options.time_unit:
+        raise InputError(
+            f"{path}: detect's table takes no --columns, --class_name or "
+            "--time_unit. For another column of classes, give --label_column."
+        )
+    class_column = tables.column_name(options.label_column or "event_label")
+    for _, parts in groupby(_parts(path, header), itemgetter(0)):
+        tally = Tally(by_minute)
+        for _, table in parts:
+            tracks = np.array(list(_tracks(table, tally)), dtype=object)
+            column = table.index(class_column)
+            names = table.parse(
+                column, lambda c: new_name(plain_name(c), options)
+            )
+            # R fills a silent recording's row with NA, which may be a class.
+            is_event = ~table.matches(table.index("onset"), BLANK.fullmatch)
+            is_event |= ~table.matches(column, BLANK.fullmatch)
+            is_event &= names.astype(bool)
+            table, tracks = table.where(is_event), tracks[is_event]
+            for event in zip(tracks, names[is_event], *_times(table, tracks)):
+                tally.add(*event)
+        yield tally
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -82,19 +91,25 @@ def _lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: {tables.NOT_TEXT}") from error
 
 
-def _parts(path: Path, header: Header) -> Iterator[Table]:
-    lines, n_read = islice(_lines(path), header.line, None), header.line
-    while body := "".join(islice(lines, _LINES_AT_ONCE)):
+def _parts(path: Path, header: Header) -> Iterator[tuple[int, Table]]:
+    """Gives some rows, with the number of headers that lie above them."""
+    lines = islice(_lines(path), header.line - 1, None)
+    header_line, n_headers, n_read = next(lines), 1, header.line
+    body: list[str] = []
+    is_quoted = False
+    for line in chain(lines, [header_line]):
+        is_whole = len(body) >= _LINES_AT_ONCE * (1 + is_quoted)
+        if is_whole or line == header_line:
+            above = header._replace(line=n_read)
+            table = tables.parse_table(path, "".join(body), above)
+            table.refuse_extra_cells()
+            table = replace(table, header=header)
+            yield n_headers, table.where(~table.matches(0, tables.is_summary))
+            n_read, body = n_read + len(body), []
+        n_headers += line == header_line
         # A quoted name may hold a line break.
-        if body.count('"') % 2:
-            for line in islice(lines, _LINES_AT_ONCE):
-                body += line
-                if line.count('"') % 2:
-                    break
-        table = tables.parse_table(path, body, header._replace(line=n_read))
-        table.refuse_extra_cells()
-        n_read += body.count("\n")
-        yield table.where(~table.matches(0, tables.is_summary))
+        is_quoted ^= line.count('"') % 2 == 1
+        body.append(line)
 
 
 def _tracks(table: Table, tally: Tally) -> Iterator[Track]:
@@ -127,31 +142,45 @@ def _tracks(table: Table, tally: Tally) -> Iterator[Track]:
 
 def _times(table: Table, tracks: np.ndarray) -> tuple[list, list]:
     """Each event's start in its recording, and its length, in real seconds."""
-    columns = [table.index("onset"), table.index("duration")]
-    onsets, durations = read_numbers(table, columns)
-    check_times(table, onsets, onsets + durations)
+    onsets, offsets = read_numbers(
+        table, [*map(table.index, ["onset", "offset"])]
+    )
+    check_times(table, onsets, offsets)
+    lengths = offsets - onsets
+    durations = table.parse(table.index("duration"), as_number).astype(float)
+    durations = np.where(durations > 0, durations, lengths)
+    # This is 1 unless the audio is time-expanded.
+    slowing = np.divide(
+        lengths, durations, np.ones(len(table)), where=lengths > 0
+    )
+    slowing = slowing.round(1)
+    starts = onsets / slowing.clip(1)
+    is_sound = np.isclose(lengths, durations * slowing.clip(1), atol=1e-4)
     times = table.parse(table.index("start_time"), _clock_time)
     for row, (track, time) in enumerate(zip(tracks, times)):
-        # They differ from the onsets where the audio is time-expanded.
-        if time and track.start:
-            is_alike = time.utcoffset() == track.start.utcoffset()
-            onsets[row] = (
-                (time - track.start).total_seconds() if is_alike else -1
-            )
-    lengths = np.array([track.seconds for track in tracks])
-    is_timed = np.array([bool(track.start) for track in tracks], dtype=bool)
+        if not (time and track.start):
+            is_sound[row] &= slowing[row].is_integer()
+        elif time.utcoffset() == track.start.utcoffset():
+            stated = (time - track.start).total_seconds()
+            is_sound[row] &= abs(stated - starts[row]) < _ROUNDING_SECONDS
+        else:
+            is_sound[row] = False
     table.refuse(
-        is_timed & ((onsets < -_ROUNDING_SECONDS) | (onsets >= lengths)),
-        "the event starts outside its recording. If you have corrected "
-        "recording_start, empty the column start_time.",
+        ~is_sound,
+        "start_time or duration does not fit the other times. If you have "
+        "corrected those, empty these two cells.",
     )
-    return onsets.clip(0).tolist(), durations.tolist()
+    table.refuse(
+        starts >= [track.seconds for track in tracks],
+        "the event starts after its recording has ended.",
+    )
+    return starts.tolist(), durations.tolist()
 
 
 def _channel(text: str) -> int | None:
-    if text and not (text.isdecimal() and int(text)):
+    if text and not re.fullmatch(r"[1-9]\d{0,3}([.,]0*)?", text):
         raise ValueError(f"the channel {text!r} is not a number from 1 up.")
-    return int(text) if text else None
+    return int(as_number(text) or 0) or None
 
 
 def _clock_time(text: str) -> datetime | None:

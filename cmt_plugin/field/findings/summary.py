@@ -8,12 +8,12 @@ import pandas as pd
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import merge_overlaps
-from cmt_plugin.field.findings.clock_table import add_clock_table, clock_header
+from cmt_plugin.field.findings.clock_table import clock_header, clock_tallies
 from cmt_plugin.field.findings.tally import Tally, Track
 from cmt_plugin.field.labels.conversion import read_recordings
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.sounds import seconds_of
-from cmt_plugin.messages import warn
+from cmt_plugin.messages import say, warn
 
 
 def count_events(
@@ -39,37 +39,38 @@ def count_events(
     -------
     tally : Tally
     """
-    whole, found = Tally(by_minute), set()
-    for path in paths:
-        tally = Tally(by_minute)
-        if not path.exists():
-            raise InputError(f"{path}: no such table.")
-        if header := clock_header(path):
-            found |= add_clock_table(path, header, options, tally)
-            _keep_channel(tally, options.channel, path)
-        elif len(paths) == 1:
-            _add_labels(path, options, audio_folder, tally)
-            return tally
-        else:
+    headers = {file: clock_header(file) for p in paths for file in _tables(p)}
+    if len(paths) == 1 and not all(headers.values()):
+        return _count_labels(paths[0], options, audio_folder)
+    whole = Tally(by_minute)
+    for path, header in headers.items():
+        if header is None:
             raise InputError(
                 f"{path}: only tables from detect --format csv can be given "
                 "together. Give other label files as their folder."
             )
-        if shared := sorted({n for n, _ in tally.tracks.keys() & whole.tracks}):
-            raise InputError(
-                f"{path}: an earlier table has {first_few(shared, 3)} too, "
-                "which would count twice. If these are other recordings of "
-                "those names, detect in the folder that holds both."
-            )
-        whole.tracks |= tally.tracks
-        whole.classes |= tally.classes
+        for tally in clock_tallies(path, header, options, by_minute):
+            if shared := tally.tracks.keys() & whole.tracks:
+                raise InputError(
+                    f"{path}: two tables have {min(n for n, _ in shared)}, "
+                    "which would count twice. If two recordings have that "
+                    "name, detect in the folder that holds both."
+                )
+            whole.tracks |= tally.tracks
+            whole.classes |= tally.classes
+    if channel := options.channel:
+        whole.tracks = {
+            k: t for k, t in whole.tracks.items() if k[1] == channel
+        }
+        if not whole.tracks:
+            raise InputError(f"{paths[0]}: no row names channel {channel}.")
     # A class that was never detected is in no table, and its count is 0.
-    unseen = set(options.classes) - whole.classes
-    if unseen := unseen | options.new_names.keys() - found:
+    named = {*options.classes, *options.new_names.values()} - {""}
+    if unseen := named - whole.classes:
         warn(f"No event is of the class {first_few(sorted(unseen))}.")
     whole.classes.update(options.classes)
     if n_joined := whole.join_across_files():
-        warn(f"{n_joined:,} events run on into the next file, and count once.")
+        say(f"Events that run on into the next file count once: {n_joined:,}.")
     return whole
 
 
@@ -86,8 +87,8 @@ def require_starts(tally: Tally, paths: Sequence[Path]) -> None:
         )
     if unknown:
         warn(
-            f"The start of {first_few(unknown, 3)} is unknown, so their events "
-            "and their seconds are in no period."
+            "These recordings are in no period, because their start is "
+            f"unknown: {first_few(unknown, 3)}."
         )
     if len(zones := tally.zones()) > 1:
         warn(f"Each recording counts on its own clock: {first_few(zones)}.")
@@ -105,24 +106,23 @@ def hourly_counts(tally: Tally) -> tuple[pd.DataFrame, pd.Series]:
     return pd.DataFrame(counts, hours), seconds
 
 
-def _keep_channel(tally: Tally, channel: int | None, path: Path) -> None:
-    if channel:
-        tally.tracks = {
-            k: t for k, t in tally.tracks.items() if k[1] == channel
-        }
-        if not tally.tracks:
-            raise InputError(f"{path}: no row is of channel {channel}.")
+def _tables(path: Path) -> list[Path]:
+    """A file, or the CSV files in a folder."""
+    if not path.exists():
+        raise InputError(f"{path}: no such table.")
+    return sorted(path.glob("[!.]*.csv")) or [path]
 
 
-def _add_labels(
-    path: Path, options: LabelOptions, audio_folder: Path | None, tally: Tally
-) -> None:
+def _count_labels(
+    path: Path, options: LabelOptions, audio_folder: Path | None
+) -> Tally:
     """Counts events as scoring does, so those that overlap are one."""
     labels, clips, files = read_recordings(path, options, audio_folder)
     if labels.is_weak:
         raise InputError(f"{path}: weak labels have no events to count.")
     if len(labels.channels) > 1 and not options.channel:
         labels.note("pooled the channels; choose one with --channel", path)
+    tally = Tally()
     for name, clip in clips.items():
         track = tally.tracks[name, None] = Track(name, covered=clip.covered)
         with suppress(KeyError, InputError):
@@ -135,3 +135,4 @@ def _add_labels(
             tally.add(track, event.label, event.onset, event.duration)
     for sentence in labels.sentences():
         warn(sentence)
+    return tally

@@ -93,6 +93,9 @@ class Tally:
                 key = recorder_of(track.name), track.channel
                 recorders[key, not track.start.tzinfo].append(track)
         for tracks in recorders.values():
+            # Files that begin together are not one recorder's after all.
+            if len({track.start for track in tracks}) < len(tracks):
+                continue
             tracks.sort(key=lambda track: track.start or datetime.min)
             for one, after in filter(_are_contiguous, pairwise(tracks)):
                 for label in one.tails.keys() & after.heads.keys():

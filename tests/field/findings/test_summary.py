@@ -134,6 +134,43 @@ def test_counts_equal_those_of_a_walk_through_every_second(
     ]
 
 
+@pytest.mark.parametrize("name", ["site{}_110624-05{}", "482{}_110624-05{}"])
+def test_two_recorders_events_are_not_joined(name, summarize):
+    events = {(2, 30): [(50, 60, "owl")], (1, 31): [(0, 2, "owl")]}
+    save(
+        *(
+            recording(
+                f"2024-06-11 05:{minute}", 60, *events.get((site, minute), [])
+            )._replace(name=name.format(site, minute) + ".wav")
+            for site in (1, 2)
+            for minute in (30, 31)
+        )
+    )
+    assert [row[2] for row in summarize("a.csv")] == [0, 1, 1, 0]
+
+
+def test_corrections_by_hand_count(summarize):
+    table = pd.read_csv(save(*NIGHT))
+    table["Checked"] = ["frog", "", "frog", "frog", ""]
+    table.loc[2, ["offset", "start_time", "duration"]] = 9, None, None
+    table.to_csv("a.csv", index=False)
+    assert summarize("a.csv", "--by=day", "--label_column=Checked") == [
+        ("2024-06-11", "frog", 1, 2, 1800),
+        ("2024-06-12", "frog", 2, 5, 4200),
+    ]
+
+
+def test_shards_count_alike_as_a_folder_and_joined(summarize):
+    expected = summarize(save(*NIGHT), "--by", "hour")
+    Path("shards").mkdir()
+    files = [
+        Path(save(part, name=f"shards/{n}.csv")) for n, part in enumerate(NIGHT)
+    ]
+    Path("joined.csv").write_bytes(b"".join(map(Path.read_bytes, files)))
+    for name in "shards", "joined.csv":
+        assert summarize(name, "--by", "hour") == expected
+
+
 def test_each_clock_keeps_its_zone(summarize):
     save(
         recording("2024-10-27 02:00+02:00", 3600, (1, 2, "owl")),
@@ -146,7 +183,7 @@ def test_each_clock_keeps_its_zone(summarize):
         ("2024-10-27T02:00:00+01:00", "owl", 0, 0, 60),
         ("2024-10-27T02:00:00+02:00", "owl", 1, 1, 3600),
     ]
-    assert "x.wav is unknown" in summarize.warnings
+    assert "unknown: x.wav" in summarize.warnings
     assert "its own clock" in summarize.warnings
     assert summarize("a.csv", "--by=day") == [("2024-10-27", "owl", 1, 1, 3690)]
 
@@ -181,8 +218,11 @@ def test_a_table_that_was_sorted_and_saved_again(saved, summarize):
     "old, new, message",
     [
         ("2024-06-12T02:00:00", "6/12/2024 2:00", "line 6: '6/12/2024 2:00'"),
-        ("2024-06-12T00:30:00,", "2024-06-12T01:30:00,", "line 4: .* outside"),
-        ("00:30:05.000", "00:30:05.000Z", "line 4: .* outside"),
+        ("2024-06-12T00:30:00,", "2024-06-12T01:30:00,", "line 4: .* not fit"),
+        ("00:30:05.000", "00:30:05.000Z", "line 4: .* not fit"),
+        (",5,6,", ",5,7,", "line 4: .* not fit"),
+        (",5,6,", ",4,5,", "line 4: .* not fit"),
+        (",1800.0", ",50", "line 5: .* has ended"),
         (",600.0", ",1e12", "line 6: .* 48 hours"),
         ("pond_20240612_020000", "pond_20240612_003000", "line 6: an earlier"),
         ("recording_start", "begun", "needs one column named recording_start"),
@@ -199,10 +239,12 @@ def test_a_spoilt_table_is_refused(old, new, message, summarize, monkeypatch):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("a.csv a.csv", "count twice"),
+        ("a.csv copy.csv", "count twice"),
+        ("joined.csv", "count twice"),
+        ("a.csv --columns onset=duration", "takes no --columns"),
         ("a.csv --output a.csv", "this is the input"),
         ("a.csv --plot a.csv", "end the name in .png"),
-        ("a.csv --channel 2", "no row is of channel 2"),
+        ("a.csv --channel 2", "no row names channel 2"),
         ("a.csv b.tsv", "b.tsv: only tables from detect"),
         ("b.tsv --by hour", "only by recording"),
         ("b.tsv --plot a.png", "only by recording"),
@@ -211,6 +253,8 @@ def test_a_spoilt_table_is_refused(old, new, message, summarize, monkeypatch):
 )
 def test_a_mistaken_command_is_refused(arguments, message, summarize):
     save(*NIGHT)
+    save(*NIGHT, name="copy.csv")
+    Path("joined.csv").write_bytes(2 * Path("a.csv").read_bytes())
     Path("b.tsv").write_text("filename\tonset\toffset\tlabel\na.wav\t1\t2\towl")
     with pytest.raises(SystemExit, match=message):
         summarize(*arguments.split())
