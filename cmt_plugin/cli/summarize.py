@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    """Writes the table, and then the plot."""
+    """Draws the plot first, since a pipe into head may cut the table short."""
     from cmt_plugin.field.findings import summary
     from cmt_plugin.field.labels.conversion import refuse_overwriting
     from cmt_plugin.field.labels.event_output import choose_output
@@ -69,12 +69,12 @@ def run(options: argparse.Namespace) -> None:
     )
     if options.plot or options.by != "recording":
         summary.require_starts(tally, options.events)
-    with output_text(output.path) as file:
-        file.write(output.mark)
-        write_rows(file, tally.table(options.by), DELIMITERS[output.form])
     if options.plot:
         from cmt_plugin.plots.activity import plot_activity
 
         clock = ", ".join(tally.zones())
         with output_file(options.plot) as scratch:
             plot_activity(*summary.hourly_counts(tally), clock, scratch)
+    with output_text(output.path) as file:
+        file.write(output.mark)
+        write_rows(file, tally.table(options.by), DELIMITERS[output.form])

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from cmt_plugin.plots.canvas import canvas, shortened
 
-_MOST_CLASSES = 12
+_MOST_CLASSES, _MOST_DATES = 12, 4
 # A file that overruns the hour by a moment has not recorded the next.
 _FEWEST_SECONDS = 1.0
 
@@ -48,26 +48,24 @@ def plot_activity(
             recorded = seconds.groupby(bins).sum()
             hours = recorded[recorded >= _FEWEST_SECONDS] / 3600
             rates = counts.groupby(bins).sum().div(hours, axis=0)
-            for n, (axes, label) in enumerate(zip(panels, rates)):
+            for axes, label in zip(panels, rates):
                 heights = rates[label].reindex(edges[:-1]).to_numpy()
-                _draw_rates(axes, heights, np.asarray(edges), f"C{n}")
+                _draw_rates(axes, heights, np.asarray(edges))
         for axes, label in zip(grid[:, 0], counts):
             axes.set_ylabel(
                 shortened(label), rotation=0, ha="right", va="center"
             )
         by_hour, by_date = grid[-1]
         by_hour.set(xticks=range(0, 25, 3), xlabel=f"hour of the day ({clock})")
-        ticks = day_edges[:-1][:: -(-(len(day_edges) - 1) // 6)]
+        ticks = day_edges[:-1][:: -(-(len(day_edges) - 1) // _MOST_DATES)]
         middles = dates.date2num(ticks) + 0.5
         by_date.set_xticks(middles, ticks.strftime("%Y-%m-%d"))
         by_date.set_xlabel("date")
 
 
-def _draw_rates(
-    axes: Axes, rates: np.ndarray, edges: np.ndarray, colour: str
-) -> None:
+def _draw_rates(axes: Axes, rates: np.ndarray, edges: np.ndarray) -> None:
     is_missing, heights = np.isnan(rates), np.nan_to_num(rates)
     top = 1.08 * heights.max() or 1.0
     axes.stairs(top * is_missing, edges, fill=True, color="0.9")
-    axes.stairs(heights, edges, fill=True, color=colour)
+    axes.stairs(heights, edges, fill=True)
     axes.set(xlim=(edges[0], edges[-1]), ylim=(0, top))

@@ -103,6 +103,28 @@ def test_a_killed_job_ends_as_it_would_have(
     assert len(opened) == n_left
 
 
+@pytest.mark.parametrize(
+    "owner, name", [("ledger.Ledger", "finish"), ("clips", "_write")]
+)
+def test_a_killed_job_ends_with_the_same_channels_and_clips(
+    owner, name, detect, model_folder
+):
+    for n in range(3):
+        path = Path(f"in/20240611_0{n}0000.wav")
+        write_audio(path, 4, [(1, 2, CLASSES[n])], channels=2)
+
+    def findings(folder):
+        more = "--channel=each", "--max_gap=0.2", f"--clips={folder}/clips"
+        return [*flags(folder, "csv", "events.csv"), *more]
+
+    detect(*findings("whole"))
+    killer = [KILLER, f"cmt_plugin.field.archive.{owner}", name, "4", "detect"]
+    command = [sys.executable, "-c", *killer, model_folder, *findings("cut")]
+    assert subprocess.run(command).returncode == -signal.SIGKILL
+    detect(*findings("cut"))
+    assert visible("cut") == visible("whole")
+
+
 def test_an_interrupt_leaves_the_last_good_table(detect, archive, monkeypatch):
     detect("in", "--format", "json", "--output", "a.json")
     before = Path("a.json").read_bytes()
