@@ -80,7 +80,9 @@ def test_the_outputs_suffix_chooses_the_format(detect, command):
         detect(f"1.wav --output out/{name}")
         assert command(f"convert out/{name}") == detect("1.wav")
     assert json.loads(Path("out/a.json").read_text())["1.wav"]
-    assert Path("out/a.csv").read_text().startswith("filename,onset,")
+    assert (
+        Path("out/a.csv").read_text("utf-8-sig").startswith("filename,onset,")
+    )
     assert Path("out/1.selections.txt").read_text().startswith("Selection")
 
 
