@@ -63,11 +63,10 @@ def find_time(text: str) -> datetime | None:
 
 def stated_start(path: Path) -> datetime | None:
     """The start in a file's GUANO, its AudioMoth comment or its BWF chunk."""
-    bext = read_chunk(path, b"bext").decode("latin-1")
     return (
         find_time(guano_fields(path).get("Timestamp", ""))
         or _audiomoth_start(path)
-        or find_time("T".join(bext[field] for field in _BWF_ORIGINATION))
+        or _bwf_start(path)
     )
 
 
@@ -129,6 +128,11 @@ def _audiomoth_start(path: Path) -> datetime | None:
         return None
     time, day, month, year, zone = found.groups("")
     return find_time(f"{year}-{month}-{day}T{time}{zone}")
+
+
+def _bwf_start(path: Path) -> datetime | None:
+    bext = read_chunk(path, b"bext").decode("latin-1")
+    return find_time("T".join(bext[field] for field in _BWF_ORIGINATION))
 
 
 def _time_zone(text: str) -> timezone:

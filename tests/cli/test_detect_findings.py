@@ -12,7 +12,7 @@ import soundfile
 
 from cmt_plugin import Event, SoundEventDetector
 from cmt_plugin.cli.main import main
-from cmt_plugin.field.archive import clips
+from cmt_plugin.field.archive import clips, worker
 from cmt_plugin.field.archive.ledger import Ledger, Limits
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.reading import LabelReader
@@ -252,6 +252,28 @@ def test_shards_share_a_folder_of_clips_and_a_summary(detect, capsys):
     assert (
         summaries[0] == summaries[1] and summaries[0].count("\t007\t1\t") == 6
     )
+
+
+def test_another_threshold_measures_no_file_again(
+    detect, model_folder, monkeypatch
+):
+    write_audio(Path("a.mp3"), 2.5, [(1, 2, "007")])
+    flags = "a.mp3", "--scores", "scores", "--output", "a.csv"
+    detect(*flags)
+    expected = set(table("a.csv").recording_seconds)
+    monkeypatch.setattr(worker, "measure_duration", None)
+    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    main(
+        [
+            "detect",
+            str(model_folder),
+            *flags,
+            "--threshold",
+            "1",
+            "--keep_freed_memory=False",
+        ]
+    )
+    assert set(table("a.csv").recording_seconds) == expected
 
 
 def test_gaps_and_lengths_need_no_new_detection(detect, monkeypatch):

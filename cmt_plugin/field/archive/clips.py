@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +59,7 @@ class Clips(NamedTuple):
         self,
         files: Sequence[ListedFile],
         classes: Sequence[str],
-        channel: int | None,
+        channel_of: Callable[[ListedFile], int | None],
         settings: str,
         progress: Progress,
     ) -> None:
@@ -71,8 +71,8 @@ class Clips(NamedTuple):
             The recordings that are done.
         classes : sequence of str
             All of the model's classes.
-        channel : int, optional
-            The one that was read, in the files that name none.
+        channel_of : callable
+            Gives the channel that was read in a file.
         settings : str
             A hash of all that decided the events.
         progress : Progress
@@ -98,7 +98,7 @@ class Clips(NamedTuple):
                 for path, event in paths.items()
                 if not progress.is_current(path, basis)
             )
-            self._cut(file, file.channel or channel, missing, basis, progress)
+            self._cut(file, channel_of(file), missing, basis, progress)
             progress.remove_outputs(owner, but=paths)
 
     def _best(

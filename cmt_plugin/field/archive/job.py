@@ -136,7 +136,7 @@ class DetectionJob:
                     self.clips.save(
                         done,
                         self.classes,
-                        worker.channel,
+                        worker.channel_of,
                         self.settings,
                         progress,
                     )

@@ -178,10 +178,14 @@ class Worker:
                     events,
                     path,
                 )
-        _, warnings, next_row, _ = progress.earlier.recording(file.key)
+        was, warnings, next_row, seconds = progress.earlier.recording(file.key)
         if source:
+            assert source.duration is not None
             warnings, next_row = source.warnings, source.next_row
-        seconds = source and source.duration or measure_duration(file.path)
+            seconds = source.duration
+        elif was is None or was.stamp != stamp:
+            # A kill came between its score table and its record.
+            seconds = measure_duration(file.path)
         ledger.finish(file.key, Finished(basis, warnings, next_row, seconds))
         file.warn(warnings)
 

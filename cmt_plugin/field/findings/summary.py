@@ -9,7 +9,7 @@ import pandas as pd
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import merge_overlaps
 from cmt_plugin.field.findings.clock_table import clock_header, clock_tallies
-from cmt_plugin.field.findings.tally import Tally, Track
+from cmt_plugin.field.findings.tally import Tally, Total, Track
 from cmt_plugin.field.labels.conversion import read_recordings
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.sounds import seconds_of
@@ -99,7 +99,7 @@ def hourly_counts(tally: Tally) -> tuple[pd.DataFrame, pd.Series]:
     recorded, totals = tally.by_period("hour")
     hours = pd.DatetimeIndex([period.start for period, _ in recorded])
     counts = {
-        label: [totals[key].get(label, [0])[0] for key in recorded]
+        label: [totals[key].get(label, Total()).count for key in recorded]
         for label in sorted(tally.classes)
     }
     seconds = pd.Series(list(recorded.values()), hours)

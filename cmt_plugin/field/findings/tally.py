@@ -23,6 +23,19 @@ class Period(NamedTuple):
 
 
 @dataclass(slots=True)
+class Total:
+    """A number of events, and their seconds."""
+
+    count: int = 0
+    seconds: float = 0.0
+
+    def add(self, count: int, seconds: float) -> None:
+        """Takes in more events, or with negative numbers gives some up."""
+        self.count += count
+        self.seconds += seconds
+
+
+@dataclass(slots=True)
 class Track:
     """A recording, or one channel of it, and the events that began in it.
 
@@ -45,12 +58,12 @@ class Track:
     start: datetime | None = None
     seconds: float | None = None
     covered: frozenset[str] | None = None
-    # A count and seconds for each class and step of the clock.
-    totals: dict[tuple[str, int], list[float]] = field(default_factory=dict)
+    # For each class and step of the clock.
+    totals: dict[tuple[str, int], Total] = field(default_factory=dict)
     # By class, the length of an event at the start, and the totals of one at
     # the end. Either may be part of an event in the neighbouring file.
-    heads: dict[str, tuple[list[float], float]] = field(default_factory=dict)
-    tails: dict[str, list[float]] = field(default_factory=dict)
+    heads: dict[str, tuple[Total, float]] = field(default_factory=dict)
+    tails: dict[str, Total] = field(default_factory=dict)
 
 
 class Tally:
@@ -71,9 +84,8 @@ class Tally:
         """Counts an event of so many seconds, which is in one of ``tracks``."""
         self.classes.add(label)
         step = int((_since_midnight(track) + onset) // self.step)
-        total = track.totals.setdefault((label, step), [0, 0.0])
-        total[0] += 1
-        total[1] += span
+        total = track.totals.setdefault((label, step), Total())
+        total.add(1, span)
         if track.start and track.seconds:
             if onset < _EDGE_SECONDS:
                 track.heads[label] = total, span
@@ -100,8 +112,8 @@ class Tally:
             for one, after in filter(_are_contiguous, pairwise(tracks)):
                 for label in one.tails.keys() & after.heads.keys():
                     total, span = after.heads.pop(label)
-                    total[:] = total[0] - 1, total[1] - span
-                    one.tails[label][1] += span
+                    total.add(-1, -span)
+                    one.tails[label].add(0, span)
                     if span > (after.seconds or 0) - _EDGE_SECONDS:
                         after.tails[label] = one.tails[label]
                     n_joined += 1
@@ -115,8 +127,9 @@ class Tally:
         groups = self._recordings() if by == "recording" else self._periods(by)
         for name, channel, recorded, totals in groups:
             recorded = recorded and round(recorded, 6)
-            for label, (count, seconds) in totals.items() or [("", (0, 0.0))]:
-                row = name, label, count, round(abs(seconds), 6), recorded
+            for label, total in totals.items() or [("", Total())]:
+                seconds = round(abs(total.seconds), 6)
+                row = name, label, total.count, seconds, recorded
                 yield *row, *[channel] * has_channels
 
     def by_period(self, by: str) -> tuple[dict, dict]:
@@ -132,10 +145,10 @@ class Tally:
         recorded : dict
             The seconds, by ``Period`` and channel.
         totals : dict
-            Under the same keys, the count and the seconds of each class.
+            Under the same keys, the ``Total`` of each class.
         """
         recorded: dict = defaultdict(float)
-        totals: dict = defaultdict(lambda: defaultdict(lambda: [0, 0.0]))
+        totals: dict = defaultdict(lambda: defaultdict(Total))
         size = _STEPS[by]
         for track in self.tracks.values():
             if track.start is None or track.seconds is None:
@@ -151,9 +164,9 @@ class Tally:
                 recorded[key] += min(last, (n + 1) * size) - max(
                     first, n * size
                 )
-            for (label, step), (count, seconds) in track.totals.items():
-                total = totals[keys[step * self.step // size]][label]
-                total[:] = total[0] + count, total[1] + seconds
+            for (label, step), own in track.totals.items():
+                key = keys[step * self.step // size]
+                totals[key][label].add(own.count, own.seconds)
         return recorded, totals
 
     def zones(self) -> list[str]:
@@ -165,16 +178,15 @@ class Tally:
         classes = sorted(self.classes)
         for track in self.tracks.values():
             covered = classes if track.covered is None else track.covered
-            totals = {label: [0, 0.0] for label in classes if label in covered}
-            for (label, _), (count, seconds) in track.totals.items():
-                total = totals.setdefault(label, [0, 0.0])
-                total[:] = total[0] + count, total[1] + seconds
+            totals = {label: Total() for label in classes if label in covered}
+            for (label, _), own in track.totals.items():
+                totals.setdefault(label, Total()).add(own.count, own.seconds)
             if totals or track.covered is None:
                 yield track.name, track.channel, track.seconds, totals
 
     def _periods(self, by: str) -> Iterator[tuple]:
         recorded, totals = self.by_period(by)
-        zeros = dict.fromkeys(sorted(self.classes), (0, 0.0))
+        zeros = dict.fromkeys(sorted(self.classes), Total())
         for key in sorted(recorded, key=lambda key: (key[0], key[1] or 0)):
             (start, zone), channel = key
             name = (start.date() if by == "day" else start).isoformat() + zone
