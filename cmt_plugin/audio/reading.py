@@ -49,30 +49,21 @@ class AudioFile:
     ----------
     samplerate, channels : int
         Those of the file's start.
+    source : ForwardFile or Decoder
+        The one that is reading now.
     position : int
         The frames that have been read or skipped.
     """
 
-    samplerate: int
-    channels: int
-
     def __init__(self, path: Path, channel: int | None = None) -> None:
         check_channel(channel)
         self.path, self.position = Path(path), 0
-        self._decoder: Decoder | None = None
-        self._plain: ForwardFile | None = None
-        self._held = np.empty((0, 1), dtype=np.float32)
+        with _named(self.path):
+            is_plain, self._is_cut_short = _layout(self.path)
+            self.source = _open(self.path, is_plain)
+        self.samplerate: int = self.source.samplerate
+        self.channels: int = self.source.channels
         try:
-            with _named(self.path):
-                is_plain, self._is_cut_short = _layout(self.path)
-                # soundfile raises TypeError for the suffix .raw.
-                with suppress(soundfile.LibsndfileError, TypeError):
-                    self._plain = ForwardFile(self.path) if is_plain else None
-                self.samplerate, self.channels = (
-                    (self._plain.samplerate, self._plain.channels)
-                    if self._plain is not None
-                    else self._start_decoding()
-                )
             if problem := plain_audio.unusable_rate(self.samplerate):
                 raise AudioError(path, problem)
             if channel and channel > self.channels:
@@ -92,28 +83,18 @@ class AudioFile:
         self.close()
 
     @property
-    def can_seek(self) -> bool:
-        """Whether a sample can be reached without decoding those before it."""
-        return self._plain is not None and self._plain.seeks_exactly
-
-    @property
     def subtype(self) -> str:
         """libsndfile's name for a plain file's samples, such as PCM_16."""
-        return self._plain.subtype if self._plain is not None else ""
+        return self.source.subtype
 
     @property
     def stated_seconds(self) -> float:
         """The length that the file states, or 0 if it states none."""
-        if self._plain is not None:
-            return self._plain.frames / self.samplerate
-        return self._decoder.stated_seconds if self._decoder else 0.0
+        return self.source.stated_seconds
 
     def close(self) -> None:
         """Releases the file."""
-        if self._plain is not None:
-            self._plain.close()
-        if self._decoder:
-            self._decoder.blocks.close()
+        self.source.close()
 
     def blocks(self, n_frames: float = math.inf) -> Iterator[np.ndarray]:
         """Decodes the next frames, or all that are left, a block at a time."""
@@ -132,13 +113,14 @@ class AudioFile:
 
     def skip(self, n_frames: int) -> None:
         """Moves forward exactly, or to the end if that comes first."""
-        if n_frames and self._plain is not None and self.can_seek:
-            self.position = min(self.position + n_frames, self._plain.frames)
+        file = self.source
+        if n_frames and isinstance(file, ForwardFile) and file.seeks_exactly:
+            self.position = min(self.position + n_frames, file.frames)
             try:
-                if self.position < self._plain.frames:
-                    self._plain.seek(self.position)
+                if self.position < file.frames:
+                    file.seek(self.position)
             except soundfile.LibsndfileError:
-                self._start_decoding()
+                self._decode_the_rest()
         else:
             for _ in self.blocks(n_frames):
                 pass
@@ -156,8 +138,8 @@ class AudioFile:
         self.require_samples()
         if self.downmix.cancels:
             raise AudioError(self.path, CANCELLING)
-        if self._decoder:
-            return tuple(self._decoder.warnings)
+        if not isinstance(self.source, ForwardFile):
+            return tuple(self.source.warnings)
         seconds = self.position / self.samplerate
         return (damaged_tail(seconds),) * self._is_cut_short
 
@@ -168,19 +150,14 @@ class AudioFile:
 
     def _read(self, n_frames: int) -> np.ndarray:
         """Gives up to this many frames, [frames, channels]; none at the end."""
-        if self._plain is not None:
-            try:
-                return self._read_plain(self._plain, n_frames)
-            except soundfile.LibsndfileError:
-                self._start_decoding()
-        if self._decoder and not len(self._held):
-            self._held = next(self._decoder.blocks, self._held)
-        block, self._held = self._held[:n_frames], self._held[n_frames:]
-        return block
-
-    def _read_plain(self, file: ForwardFile, n_frames: int) -> np.ndarray:
-        left = file.frames - self.position
-        block = file.floats(min(n_frames, left))
+        if not isinstance(self.source, ForwardFile):
+            return self.source.floats(n_frames)
+        left = self.source.frames - self.position
+        try:
+            block = self.source.floats(min(n_frames, left))
+        except soundfile.LibsndfileError:
+            self._decode_the_rest()
+            return self.source.floats(n_frames)
         if not len(block) and left > _NEGLIGIBLE_SECONDS * self.samplerate:
             raise AudioError(
                 self.path,
@@ -189,26 +166,28 @@ class AudioFile:
             )
         return block
 
-    def _start_decoding(self) -> tuple[int, int]:
-        """Has FFmpeg go on from the position; gives the rate and channels."""
-        # FFmpeg's libraries are large, and most corpora never need them.
-        from cmt_plugin.audio.decoding.ffmpeg import Decoder
-
+    def _decode_the_rest(self) -> None:
         self.close()
-        self._plain, self._decoder = None, Decoder(self.path)
-        n_left = self.position
-        for block in self._decoder.blocks:
-            self._held, n_left = block[n_left:], n_left - len(block)
-            if n_left <= 0:
-                break
-        if not self._decoder.timeline.rate:
-            raise AudioError(self.path, "no samples")
-        return self._decoder.timeline.rate, self._decoder.timeline.channels
+        self.source = _open(self.path, is_plain=False, first=self.position)
 
     def _check_length(self) -> None:
         seconds = max(self.stated_seconds, self.position / self.samplerate)
         if seconds > MAX_HOURS * 3600:
             raise AudioError(self.path, f"over the limit of {MAX_HOURS} hours")
+
+
+def _open(
+    path: Path, is_plain: bool, first: int = 0
+) -> "ForwardFile | Decoder":
+    """Opens a plain file if libsndfile can, or else decodes from a frame."""
+    if is_plain:
+        # soundfile raises TypeError for the suffix .raw.
+        with suppress(soundfile.LibsndfileError, TypeError):
+            return ForwardFile(path)
+    # FFmpeg's libraries are large, and most corpora never need them.
+    from cmt_plugin.audio.decoding.ffmpeg import Decoder
+
+    return Decoder(path, first)
 
 
 @contextmanager
@@ -267,7 +246,8 @@ def probe(path: str, channel: int | None = None) -> Probe:
             digest = plain_audio.new_digest(file.samplerate)
             for block in file.blocks():
                 digest.update(block.data)
-            is_plain = file.can_seek and not (channel and file.channels > 1)
+            is_mixed = not channel or file.channels == 1
+            is_plain = file.source.seeks_exactly and is_mixed
             warnings = file.finish()
     except AudioError as error:
         return Probe(problem=error.cause)

@@ -40,6 +40,7 @@ class ForwardFile(soundfile.SoundFile):
         super().__init__(
             name(source) if isinstance(source, Path | str) else source
         )
+        self.stated_seconds = self.frames / self.samplerate
 
     def seekable(self) -> bool:
         """Stops soundfile from seeking after each read."""
@@ -54,10 +55,13 @@ class ForwardFile(soundfile.SoundFile):
     def floats(self, n_frames: int) -> np.ndarray:
         """Up to so many of the next frames, [frames, channels]."""
         # NumPy converts 16-bit samples several times as fast as libsndfile.
-        is_short = self.subtype == "PCM_16"
-        block = np.empty((n_frames, self.channels), "i2" if is_short else "f4")
-        block = self.read(out=block) if n_frames else block
-        return block * np.float32(2**-15) if is_short else block
+        kind = "int16" if self.subtype == "PCM_16" else "float32"
+        block = np.empty((n_frames, self.channels), kind)
+        n_read = self.buffer_read_into(block, kind) if n_frames else 0
+        floats = block[:n_read].astype(np.float32, copy=False)
+        if kind == "int16":
+            floats *= 2**-15
+        return floats
 
 
 class Probe(NamedTuple):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -55,3 +58,13 @@ def test_audio_past_the_limit_is_refused(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "long.wav", tone(8000), 8000)
     with pytest.raises(audio.AudioError, match="long.wav.*over the limit"):
         audio.measure_duration(tmp_path / "long.wav")
+
+
+def test_a_wav_is_read_without_the_large_libraries(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", tone(8000), 8000)
+    code = (
+        "import sys; from cmt_plugin.audio.reading import read_audio; "
+        "read_audio(sys.argv[1], 8000); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code, path])
+    assert not {b"av", b"pandas", b"torch"} & set(loaded.split())

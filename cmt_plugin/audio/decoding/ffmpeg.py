@@ -38,28 +38,51 @@ _LENIENT_TAGS: dict[str, Any] = (
 
 
 class Decoder:
-    """Decodes each of a file's parts in turn.
+    """Decodes a file's parts in turn, and is read as a ``ForwardFile`` is.
 
     Arguments
     ---------
     path : pathlib.Path
         The file. FFmpeg is given its bytes, and can open nothing by itself.
+    first : int
+        The frame at which reading begins.
 
     Attributes
     ----------
-    blocks : generator of numpy.ndarray
-        The samples, [frames, channels].
+    samplerate, channels : int
+        Those of the file's start.
     stated_seconds : float
         The length that the parts opened so far state; 0 if they state none.
     warnings : list of str
-        Phrases for what was lost or is suspect, once the blocks have ended.
+        Phrases for what was lost or is suspect, once all has been read.
     """
 
-    def __init__(self, path: Path) -> None:
+    subtype, seeks_exactly = "", False
+
+    def __init__(self, path: Path, first: int = 0) -> None:
         self.path, self.timeline = path, Timeline()
         self.stated_seconds = self.latest = 0.0
         self.warnings: list[str] = []
-        self.blocks = self._decode()
+        self.blocks, self.held = self._decode(), np.empty((0, 1), np.float32)
+        for block in self.blocks:
+            self.held, first = block[first:], first - len(block)
+            if first <= 0:
+                break
+        if not self.timeline.rate:
+            raise AudioError(path, "no samples")
+        self.samplerate = self.timeline.rate
+        self.channels = self.timeline.channels
+
+    def floats(self, n_frames: int) -> np.ndarray:
+        """Up to so many of the next frames, [frames, channels]."""
+        if not len(self.held):
+            self.held = next(self.blocks, self.held)
+        block, self.held = self.held[:n_frames], self.held[n_frames:]
+        return block
+
+    def close(self) -> None:
+        """Releases the file."""
+        self.blocks.close()
 
     def _decode(self) -> Generator[np.ndarray, None, None]:
         hint = "audio" + re.sub(r"[^.a-z0-9]", "", self.path.suffix.lower())
