@@ -92,10 +92,7 @@ class FramedEncoder(nn.Module):
 
     def forward(self, wavs: Tensor) -> Tensor:
         """Encodes whole windows. If frozen, rounds as the cache does."""
-        # A teacher's copy, and a detector's, have no gradient either.
-        if self.is_trained or any(
-            weight.requires_grad for weight in self.parameters()
-        ):
+        if self.is_trained:
             return self._frames(wavs) - self.position_code
         # One at a time, not even rounding depends on the rest of the batch.
         clips = wavs.split(1) if is_eager_on_cpu(wavs) else [wavs]

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from cmt_plugin.semisup.summary import NeedsSummary, TrainingSummary
+from cmt_plugin.semisup.summary import TrainingSummary
 from cmt_plugin.semisup.targets import TargetSource
 
 
@@ -40,11 +40,11 @@ class Method(nn.Module):
         self.weight = weight
 
     def adapt_to(self, summary: TrainingSummary) -> None:
-        """Describes the training set to the parts that depend on it.
+        """Describes the training set to each part that has an ``adapt_to``.
 
         Call this before building the Brain.
         """
         for child in self.children():
             for part in child.modules():
-                if isinstance(part, NeedsSummary):
-                    part.adapt_to(summary)
+                if adapt_to := getattr(part, "adapt_to", None):
+                    adapt_to(summary)

@@ -1,6 +1,6 @@
 """What some methods need to know about the training set."""
 
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -25,11 +25,3 @@ class TrainingSummary(NamedTuple):
     frame_shares: Tensor | None = None
     n_unlabeled: int = 0
     n_frames: int = 0
-
-
-@runtime_checkable
-class NeedsSummary(Protocol):
-    """A part of a method that cannot start without the summary."""
-
-    def adapt_to(self, summary: TrainingSummary) -> None:
-        """Sizes or calibrates the part."""
