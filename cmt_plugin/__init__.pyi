@@ -10,7 +10,8 @@ from .evaluation.postprocessing import ClassFilter as ClassFilter
 from .events import Event as Event
 from .grid import FrameGrid as FrameGrid
 from .hparams.choices import choose as choose
-from .inference.detector import SoundEventDetector as SoundEventDetector
+from .inference.onnx_detector import OnnxDetector as OnnxDetector
+from .inference.pretrained import SoundEventDetector as SoundEventDetector
 from .model.assembly import build_model as build_model
 from .model.model import SoundEventModel as SoundEventModel
 from .model.weights import load_weights as load_weights

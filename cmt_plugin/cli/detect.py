@@ -19,9 +19,11 @@ from cmt_plugin.field.labels.options import flag_items
 if TYPE_CHECKING:
     from cmt_plugin.field.archive.clips import Clips
     from cmt_plugin.field.labels.event_output import EventOutput
+    from cmt_plugin.inference.detector import Detector
 
 EXAMPLES = """\
   cmt-sed detect run/model garden.flac
+  cmt-sed detect model.onnx garden.flac
   cmt-sed detect run/model recordings --output events.csv --clips clips
   cmt-sed detect run/model recordings --format raven --output labels \\
       --threshold 0.6,owl=0.3 --plot plots
@@ -163,7 +165,7 @@ def run(options: argparse.Namespace) -> None:
     DetectionJob(
         detector,
         options.audio,
-        _thresholds(options, given, classes or detector.classes),
+        _thresholds(options, given, detector, classes),
         options.plot,
         options.scores,
         None if output.with_channels else options.channel,
@@ -226,9 +228,9 @@ def _given_thresholds(text: str | None) -> dict[str | None, float]:
 def _thresholds(
     options: argparse.Namespace,
     given: dict[str | None, float],
+    detector: "Detector",
     classes: Sequence[str],
 ) -> dict[str, float]:
-    from cmt_plugin.evaluation.precision import CURVES_FILE
     from cmt_plugin.inference.thresholds import (
         read_curves,
         thresholds_for_precision,
@@ -236,10 +238,10 @@ def _thresholds(
     from cmt_plugin.messages import warn
 
     own = {label: score for label, score in given.items() if label}
-    rest = [label for label in classes if label not in own]
+    rest = [label for label in classes or detector.classes if label not in own]
     if options.target_precision is None:
         return own | (dict.fromkeys(rest, given[None]) if None in given else {})
-    curves = read_curves(options.model / CURVES_FILE)
+    curves = read_curves(detector.precision_curves(), options.model)
     chosen, notes = thresholds_for_precision(
         curves, rest, options.target_precision
     )

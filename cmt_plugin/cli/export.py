@@ -32,12 +32,12 @@ def run(options: argparse.Namespace) -> None:
             f"--output {output}: not the name of an .onnx file, such as "
             "model.onnx."
         )
-    from cmt_plugin.inference.detector import load_detector
     from cmt_plugin.inference.onnx_export import export_onnx
+    from cmt_plugin.inference.pretrained import load_folder
 
-    detector = load_detector(options.model, "cpu")
+    detector = load_folder(options.model, "cpu")
     try:
-        gap = export_onnx(detector.model, detector.hparams.filters, output)
+        gap = export_onnx(detector, output)
     except InputError as error:
         raise InputError(f"{options.model}: {error}") from error
     print(

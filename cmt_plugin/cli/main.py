@@ -15,7 +15,7 @@ from cmt_plugin.cli import (
     summarize,
     train,
 )
-from cmt_plugin.errors import exit_on_input_error
+from cmt_plugin.errors import InputError, exit_on_input_error
 from cmt_plugin.text import print_in_utf8
 
 _COMMANDS = {
@@ -54,4 +54,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(words)
     print_in_utf8()
     with exit_on_input_error():
-        _COMMANDS[options.command].run(options)
+        try:
+            _COMMANDS[options.command].run(options)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"This needs {error.name}, which is not installed. With "
+                "requirements-detect.txt alone, give detect an ONNX file."
+            ) from error

@@ -11,7 +11,9 @@ def add_model_flags(
     parser: argparse.ArgumentParser, takes_each: bool = False
 ) -> None:
     """Declares the model, the audio, and how to run one on the other."""
-    parser.add_argument("model", type=Path, help="a run's model folder")
+    parser.add_argument(
+        "model", type=Path, help="a run's model folder, or its ONNX file"
+    )
     parser.add_argument(
         "audio", type=Path, nargs="+", help="files, and folders to search"
     )
@@ -35,7 +37,7 @@ def add_model_flags(
 
 
 def open_detector(options: argparse.Namespace) -> Any:
-    """Loads the ``SoundEventDetector`` that a command line names."""
+    """Loads the ``Detector`` that a command line names."""
     from cmt_plugin.allocator import keep_freed_memory
     from cmt_plugin.inference.detector import load_detector
 

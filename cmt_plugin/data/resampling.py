@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import signal
 
 _FILTER_ZERO_CROSSINGS = 10
 _MOST_PHASES = 160
@@ -73,7 +72,9 @@ def _resample(source: np.ndarray, up: int, down: int) -> np.ndarray:
     """With few phases, NumPy's vector products beat SciPy's scalar loop."""
     low_pass = _low_pass(up, down)
     if up > _MOST_PHASES:
-        return signal.resample_poly(source, up, down, window=low_pass)
+        from scipy.signal import resample_poly  # It is slow to import.
+
+        return resample_poly(source, up, down, window=low_pass)
     phases = _phases(up, down)
     width = phases.shape[1]
     padded = np.zeros(len(source) + 2 * width + down, dtype=np.float32)
@@ -102,4 +103,7 @@ def _low_pass(up: int, down: int) -> np.ndarray:
     """SciPy's default filter, designed once instead of for every span."""
     rate = max(up, down)
     taps = 2 * _FILTER_ZERO_CROSSINGS * rate + 1
-    return signal.firwin(taps, 1 / rate, window=("kaiser", 5.0)).astype("f4")
+    low_pass = np.sinc((np.arange(taps) - taps // 2) / rate) * np.kaiser(
+        taps, 5
+    )
+    return (low_pass / low_pass.sum()).astype("f4")

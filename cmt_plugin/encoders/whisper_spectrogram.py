@@ -8,6 +8,7 @@ from scipy.fft import next_fast_len
 from torch import Tensor, nn
 
 from cmt_plugin.nnet.features import band_top, over_background
+from cmt_plugin.nnet.spectrum import banded_spectra
 
 _OWN_TOP, _OWN_BINS, _COLUMNS_PER_WINDOW = 8000, 200, 2.5
 _OWN_WINDOW = 2 * _OWN_BINS
@@ -65,25 +66,21 @@ class WhisperSpectrogram(nn.Module):
         # A sound then has the level that it would have at Whisper's own scale.
         bands *= _OWN_WINDOW**2 / (length * self.n_fft)
         self.register_buffer("bands", bands, persistent=False)
-        window = torch.hann_window(length)
+        spare = self.n_fft - length
+        window = nn.functional.pad(
+            torch.hann_window(length), (spare // 2, spare - spare // 2)
+        )
         self.register_buffer("window", window, persistent=False)
 
     def forward(self, wavs: Tensor) -> Tensor:
         """Gives [B, bands, columns], floored for each clip."""
         wavs = nn.functional.pad(wavs, (0, max(self.n_fft - wavs.shape[1], 0)))
         with torch.autocast(wavs.device.type, enabled=False):
-            spectrum = torch.stft(
-                wavs,
-                self.n_fft,
-                self.hop_length,
-                len(self.window),
-                self.window,
-                return_complex=True,
-            )[..., :-1]
-            power = spectrum.real.square() + spectrum.imag.square()
-            mels = self.bands.T @ power
+            mels = banded_spectra(
+                wavs, self.window, self.hop_length, self.bands, 2
+            )[:, :-1]
             if self.noise_quantile:
-                ratios = over_background(mels.sqrt().mT, self.noise_quantile)
-                mels = _BACKGROUND_POWER * ratios.square().mT
-            logs = mels.clamp(min=1e-10).log10()
+                ratios = over_background(mels.sqrt(), self.noise_quantile)
+                mels = _BACKGROUND_POWER * ratios.square()
+            logs = mels.mT.clamp(min=1e-10).log10()
         return (logs.maximum(logs.amax((1, 2), keepdim=True) - 8) + 4) / 4

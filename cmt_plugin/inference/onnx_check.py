@@ -1,72 +1,64 @@
-"""Comparing an ONNX graph's scores with those of the model it came from."""
+"""Comparing an exported file's scores with those of its model."""
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.special import logit
 
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.model.model import SoundEventModel
+from cmt_plugin.inference.detector import Detector
 
-INPUT, OUTPUTS = "waveforms", ["frame", "clip"]
-TOLERANCE = 1e-4
+# Thresholds are given to two decimals, so a smaller shift changes no choice.
+TOLERANCE = 0.002
+# Nearer than this to 0 or 1, single precision blurs the odds.
+_SUREST = 0.001
 
 
-@torch.no_grad()
-def check_scores(content: bytes, model: SoundEventModel) -> float:
-    """Refuses a graph whose scores are not the model's, within ``TOLERANCE``.
+def check_scores(exported: Detector, original: Detector) -> float:
+    """Refuses a file that could move a score of 0.5 by over ``TOLERANCE``.
+
+    A trained model may score the trial's sounds near 0, where any error looks
+    small. So their odds are compared, which an error shifts at every level.
 
     Arguments
     ---------
-    content : bytes
-        The ONNX file's content.
-    model : SoundEventModel
-        On the CPU, in evaluation mode.
+    exported, original : Detector
+        The file, and the model that it came from.
 
     Returns
     -------
     difference : float
-        The largest, over batches of several sizes and lengths.
+        What the largest shift of the odds would do to a score of 0.5.
     """
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    windows = _trial_windows(model.grid)
-    batches = windows, windows[:1, : windows.shape[1] // 3]
+    windows = _trial_windows(original.grid)
+    length = windows.shape[1]
+    windows[0, length // 3 :] = 0
+    lengths = [length // 3] + [length] * (len(windows) - 1)
     with blamed_on("onnxruntime could not run the converted model"):
-        session = onnxruntime.InferenceSession(
-            content, options, providers=["CPUExecutionProvider"]
-        )
-        results = [session.run(OUTPUTS, {INPUT: b.numpy()}) for b in batches]
-    gaps = [
-        np.abs(converted - getattr(prediction, name).numpy()).max()
-        for prediction, outputs in zip(map(model, batches), results)
-        for name, converted in zip(OUTPUTS, outputs)
+        converted = exported.predict(windows, lengths)
+    shifts = [
+        np.abs(_log_odds(ours) - _log_odds(theirs)).max()
+        for ours, theirs in zip(converted, original.predict(windows, lengths))
     ]
-    difference = float(np.max(gaps))
+    difference = float(np.max(shifts)) / 4  # The sigmoid's slope at 0.5
     # Written so that NaN fails too.
     if not difference <= TOLERANCE:
         raise InputError(
-            f"The converted model's scores differ from torch's by "
+            "Converting the model would move a score of 0.5 by up to "
             f"{difference:.2g}, and the limit is {TOLERANCE:g}, so nothing was "
             "written."
         )
     return difference
 
 
-def _trial_windows(grid: FrameGrid) -> Tensor:
-    """A sweep in noise, bursts of noise, faint noise, and silence."""
-    generator = torch.Generator().manual_seed(0)
-    noise = torch.randn(3, grid.window_samples, generator=generator)
-    progress = torch.linspace(0, 1, grid.window_samples, dtype=torch.float64)
-    sweep = (torch.pi / 2 * grid.window_samples * progress.square()).sin()
-    bursts = (7 * progress).frac() < 0.3
-    return torch.stack(
-        [
-            0.3 * sweep.float() + 0.01 * noise[0],
-            (0.003 + 0.2 * bursts) * noise[1],
-            0.001 * noise[2],
-            torch.zeros(grid.window_samples),
-        ]
-    )
+def _log_odds(scores: np.ndarray) -> np.ndarray:
+    return logit(scores.clip(_SUREST, 1 - _SUREST))
+
+
+def _trial_windows(grid: FrameGrid) -> np.ndarray:
+    """A sweep in noise, twice; bursts of noise, faint noise, and silence."""
+    noise = np.random.default_rng(0).standard_normal(grid.window_samples)
+    progress = np.linspace(0, 1, grid.window_samples)
+    sweep = np.sin(np.pi / 2 * grid.window_samples * progress**2)
+    sweep = 0.3 * sweep + 0.01 * noise
+    bursts = (0.003 + 0.2 * (7 * progress % 1 < 0.3)) * noise
+    return np.array([sweep, sweep, bursts, 0.001 * noise, 0 * noise], "f4")

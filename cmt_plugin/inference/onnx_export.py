@@ -1,17 +1,15 @@
 """A model as one ONNX file, from waveforms to probabilities."""
 
 import io
-import json
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import (
     ExitStack,
     contextmanager,
     redirect_stderr,
     redirect_stdout,
 )
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,26 +17,28 @@ import torch
 from torch import Tensor, nn
 
 from cmt_plugin.errors import InputError
-from cmt_plugin.evaluation.postprocessing import ClassFilter
 from cmt_plugin.files import output_file
-from cmt_plugin.inference.onnx_check import INPUT, OUTPUTS, check_scores
+from cmt_plugin.inference.onnx_check import check_scores
+from cmt_plugin.inference.onnx_detector import (
+    INPUT,
+    OUTPUTS,
+    OnnxDetector,
+    metadata_of,
+)
+from cmt_plugin.inference.pretrained import SoundEventDetector
 from cmt_plugin.model.front_ends import COARSE
 from cmt_plugin.model.model import SoundEventModel
 
 _OPSET = 18
 
 
-def export_onnx(
-    model: SoundEventModel, filters: Sequence[ClassFilter], path: str | Path
-) -> float:
+def export_onnx(detector: SoundEventDetector, path: str | Path) -> float:
     """Converts a model, checks its scores in onnxruntime, and then writes it.
 
     Arguments
     ---------
-    model : SoundEventModel
-        On the CPU. It is put in evaluation mode.
-    filters : sequence of ClassFilter
-        Each class's post-processing, which only the metadata records.
+    detector : SoundEventDetector
+        On the CPU.
     path : str or pathlib.Path
         The file, which is left as it was if the conversion or the check fails.
 
@@ -52,13 +52,14 @@ def export_onnx(
             "Exporting needs the ONNX packages. Install them with: pip install "
             "onnx onnxruntime onnxscript"
         )
-    if COARSE in model.front_ends.parts:
+    if COARSE in detector.model.front_ends.parts:
         raise InputError(
             "A model with the encoder birdnet or onnx cannot be exported, "
-            "since torch does not run that part. Use cmt-sed detect."
+            "since torch does not run that part. Have it teach a small model, "
+            "with cmt-sed train --teachers, and export that."
         )
-    content = _convert(model.eval(), _metadata(model, filters))
-    difference = check_scores(content, model)
+    content = _convert(detector.model.eval(), metadata_of(detector))
+    difference = check_scores(OnnxDetector(path, content), detector)
     with output_file(Path(path)) as scratch:
         scratch.write_bytes(content)
     return difference
@@ -108,22 +109,6 @@ def _convert(model: SoundEventModel, metadata: dict[str, str]) -> bytes:
         raise InputError(
             f"torch could not convert the model to ONNX: {cause}"
         ) from error
-
-
-def _metadata(
-    model: SoundEventModel, filters: Sequence[ClassFilter]
-) -> dict[str, str]:
-    grid = model.grid
-    facts = {
-        "classes": model.classes,
-        "sample_rate": grid.sample_rate,
-        "frame_seconds": grid.frame_seconds,
-        "frame_samples": grid.frame_samples,
-        "window_seconds": grid.window_seconds,
-        "window_samples": grid.window_samples,
-        "filters": [asdict(each) for each in filters],
-    }
-    return {k: json.dumps(v, ensure_ascii=False) for k, v in facts.items()}
 
 
 @contextmanager

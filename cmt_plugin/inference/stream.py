@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from cmt_plugin.data.downmix import Downmix
 from cmt_plugin.data.plain_audio import SAMPLE_RATES
@@ -155,7 +154,7 @@ class EventStream:
 
 
 def _checked(block: Any) -> np.ndarray:
-    if isinstance(block, torch.Tensor):
+    if hasattr(block, "detach"):  # A tensor, where torch is installed
         block = block.detach().cpu()
     samples = np.asarray(block)
     has_channels = samples.ndim == 2 and 0 < samples.shape[1] <= _MOST_CHANNELS

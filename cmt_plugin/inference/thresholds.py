@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cmt_plugin.errors import InputError
-from cmt_plugin.evaluation.precision import Point, PrecisionCurve
+from cmt_plugin.evaluation.precision import CURVES_FILE, Point, PrecisionCurve
 from cmt_plugin.evaluation.report import note_on
-from cmt_plugin.files import read_json
 from cmt_plugin.scores import THRESHOLD
 
 # A precision that rests on fewer events or detections is mostly luck.
@@ -83,19 +82,20 @@ def thresholds_for_precision(
     return Thresholds(thresholds, notes)
 
 
-def read_curves(path: Path) -> dict[str, PrecisionCurve]:
-    """Reads a model folder's ``CURVES_FILE``."""
-    if not path.is_file():
+def read_curves(stored: Any, model: Path) -> dict[str, PrecisionCurve]:
+    """Reads what ``Detector.precision_curves`` gave for a model."""
+    if stored is None:
         raise InputError(
-            f"{path.parent}: has no {path.name}, which holds the validation "
+            f"{model}: has no {CURVES_FILE}, which holds the validation "
             "precisions. To write it, repeat the training command with "
             "--test_only."
         )
     try:
-        return {label: _curve(**c) for label, c in read_json(path).items()}
+        return {label: _curve(**curve) for label, curve in stored.items()}
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(
-            f"{path}: is damaged, or holds no precision-recall curves."
+            f"{model}: its {CURVES_FILE} is damaged, or holds no "
+            "precision-recall curves."
         ) from error
 
 

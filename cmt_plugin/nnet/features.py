@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cmt_plugin.devices import is_eager_on_cpu
 from cmt_plugin.errors import InputError
+from cmt_plugin.nnet.spectrum import banded_spectra
 from cmt_plugin.semisup.prediction import real_frames
 
 _MAGNITUDE_FLOOR = 1e-5
@@ -86,16 +87,8 @@ class MelMagnitudes(nn.Module):
             return torch.cat([self._transform(chunk) for chunk in chunks])
 
     def _transform(self, wavs: Tensor) -> Tensor:
-        spectrum = torch.stft(
-            wavs,
-            len(self.window),
-            self.settings["hop_length"],
-            window=self.window,
-            return_complex=True,
-        ).mT
-        # MelSpectrogram gives the same, but its complex abs() is slow.
-        power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
-        mels = power.sqrt_() @ self.bands
+        hop_length = self.settings["hop_length"]
+        mels = banded_spectra(wavs, self.window, hop_length, self.bands, 1)
         quantile = self.settings["noise_quantile"]
         return over_background(mels, quantile) if quantile else mels
 

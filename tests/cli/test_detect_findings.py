@@ -198,7 +198,7 @@ def test_only_the_best_clips_stay_and_no_one_elses_go(detect, monkeypatch):
     assert len(saved) == len(rows) == 4
     Path("clips/007", saved[0]).write_text("edited")
     Path("clips/007/mine.wav").write_text("mine")
-    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
     detect(*flags, "--best_clips", "2")
     best = [
         f"{r.score:.3f}_{r.filename[0]}_{r.onset}s.wav"
@@ -262,7 +262,7 @@ def test_another_threshold_measures_no_file_again(
     detect(*flags)
     expected = set(table("a.csv").recording_seconds)
     monkeypatch.setattr(worker, "measure_duration", None)
-    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
     main(
         [
             "detect",
@@ -281,7 +281,7 @@ def test_gaps_and_lengths_need_no_new_detection(detect, monkeypatch):
     write_audio(Path("a.wav"), 10, events)
     detect("a.wav", "--output", "a.json")
     first, second, _ = json.loads(Path("a.json").read_text())["a.wav"]
-    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
     detect("a.wav", "--output=a.json", "--max_gap=1.5", "--min_duration=2")
     assert labels("a.json") == [(first["onset"], second["offset"], "007")]
     assert not list(Path().glob("*.kept"))
@@ -324,6 +324,6 @@ def test_joining_is_filling_gaps_in_a_row_of_frames(seed, tmp_path):
 def test_a_mistaken_flag_is_refused_before_any_work(
     flags, message, detect, monkeypatch
 ):
-    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
     with pytest.raises(SystemExit, match=message):
         detect("in", *flags)

@@ -105,7 +105,7 @@ def test_another_threshold_needs_no_network(detect, monkeypatch):
     detect("in", *flags, "expected.tsv")
     detect("in", "--scores", "scores", "--output", "a.tsv")
     assert read("a.tsv") != read("expected.tsv")
-    monkeypatch.setattr(SoundEventDetector, "_predict", None)
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
     detect("in", "--scores", "scores", *flags, "a.tsv")
     assert read("a.tsv") == read("expected.tsv")
 

@@ -1,9 +1,10 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from cmt_plugin import InputError
+from cmt_plugin import InputError, SoundEventDetector
 from cmt_plugin.evaluation.metrics import evaluate
 from cmt_plugin.evaluation.precision import (
     CURVES_FILE,
@@ -11,13 +12,17 @@ from cmt_plugin.evaluation.precision import (
     PrecisionCurve,
     write_curves,
 )
-from cmt_plugin.inference.thresholds import (
-    read_curves,
-    thresholds_for_precision,
-)
+from cmt_plugin.inference import thresholds
+from cmt_plugin.inference.thresholds import thresholds_for_precision
 from cmt_plugin.scores import Scores
 from tests import runs
 from tests.evaluation.test_metrics import CLASSES, random_system
+
+
+def read_curves(path):
+    detector = SimpleNamespace(_folder=path.parent)
+    stored = SoundEventDetector.precision_curves(detector)
+    return thresholds.read_curves(stored, path.parent)
 
 
 def counts_at(threshold, label, scores, reference):

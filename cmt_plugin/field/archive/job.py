@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
-import torch.distributed
 from tqdm import tqdm
 
 from cmt_plugin.audio.metadata import time_expansion
@@ -24,6 +23,7 @@ from cmt_plugin.field.archive.progress import (
     open_progress,
 )
 from cmt_plugin.field.archive.starts import Starts
+from cmt_plugin.field.archive.team import Team
 from cmt_plugin.field.archive.worker import Tasks, Worker
 from cmt_plugin.field.labels.event_output import FILE_ENDINGS, EventOutput
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
@@ -36,15 +36,8 @@ from cmt_plugin.files import (
     open_text,
     output_text,
 )
-from cmt_plugin.inference.detector import SoundEventDetector
+from cmt_plugin.inference.detector import Detector
 from cmt_plugin.messages import say, warn
-from cmt_plugin.semisup.processes import (
-    LONGEST_WAIT,
-    merge_over_processes,
-    process_count,
-    process_rank,
-)
-from cmt_plugin.training.processes import on_main_process
 
 
 class DetectionJob:
@@ -52,7 +45,7 @@ class DetectionJob:
 
     Arguments
     ---------
-    detector : SoundEventDetector
+    detector : Detector
         The model.
     inputs : sequence of pathlib.Path
         Files, and folders to search at any depth.
@@ -70,7 +63,7 @@ class DetectionJob:
 
     def __init__(
         self,
-        detector: SoundEventDetector,
+        detector: Detector,
         inputs: Sequence[Path],
         *args: Any,
         shard: Shard | None = None,
@@ -103,16 +96,12 @@ class DetectionJob:
         wanted = labels, worker.scores, worker.plots, clips
         self.folders = list(filter(None, wanted))
         with ExitStack() as stack:
-            if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-                torch.distributed.init_process_group(
-                    "gloo", timeout=LONGEST_WAIT
-                )
-                stack.callback(torch.distributed.destroy_process_group)
-            folder, pending, notes = on_main_process(self._begin, stack)
+            self.team = team = Team(stack)
+            folder, pending, notes = team.on_first(self._begin, stack)
             progress = stack.enter_context(open_progress(folder, self.limits))
-            tasks = pending[process_rank()]
-            is_live = not self.path and process_count() == 1
-            quiet = process_rank() > 0 or not tasks
+            tasks = pending[team.rank]
+            is_live = not self.path and team.size == 1
+            quiet = team.rank > 0 or not tasks
             with (
                 progress.own_part(),
                 closing(worker.work(tasks, progress, quiet)) as steps,
@@ -121,8 +110,8 @@ class DetectionJob:
                     self._write(self._as_they_come(tasks, steps), progress)
                 for _ in steps:
                     pass
-            failed = merge_over_processes(dict.fromkeys(failures.names))
-            if process_rank() > 0:
+            failed = team.merge(dict.fromkeys(failures.names))
+            if team.rank > 0:
                 return
             failures.names = list(failed)
             progress.gather()
@@ -148,7 +137,7 @@ class DetectionJob:
     def _begin(self, stack: ExitStack) -> tuple[Path, list[Tasks], list[Path]]:
         """Gives the progress folder, each process's tasks, and the notes."""
         self._list_files()
-        folder, n_processes = self._take_folder(stack), process_count()
+        folder, n_processes = self._take_folder(stack), self.team.size
         with open_progress(folder, self.limits) as progress:
             progress.gather()
             self._require_own_table(progress)

@@ -8,12 +8,11 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
-import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cmt_plugin.audio.reading import AudioReader
 from cmt_plugin.events import Event
 from cmt_plugin.field.archive.listing import ListedFile
-from cmt_plugin.nnet.features import MelMagnitudes
 from cmt_plugin.scores import Scores
 
 _MOST_COLUMNS, _COLUMNS_PER_BLOCK = 1200, 2048
@@ -114,7 +113,7 @@ def _loudest(
     """Mel decibels, [columns, bands], each the loudest of its stretch."""
     hop = int(np.clip((stop - start) // _MOST_COLUMNS, 16, 256))
     n_fft = max(4 * hop, 512)
-    features = MelMagnitudes(rate, n_fft, hop, _N_MELS)
+    window, bands = np.hamming(n_fft), _mel_bands(rate, n_fft)
     n_columns = math.ceil((stop - start) / hop)
     width = min(n_columns, _MOST_COLUMNS)
     loudest = np.zeros((width, _N_MELS), dtype=np.float32)
@@ -123,12 +122,20 @@ def _loudest(
         end = start + (columns[-1] + 1) * hop
         samples = reader.read(start + first * hop, end)
         missing = len(columns) * hop - len(samples)
-        block = torch.from_numpy(np.pad(samples, (0, missing + n_fft)))
-        mels = features(block[None])[0, : len(columns)].numpy()
+        padded = np.pad(samples, (n_fft // 2, missing + n_fft // 2))
+        spans = sliding_window_view(padded, n_fft)[::hop][: len(columns)]
+        mels = np.abs(np.fft.rfft(spans * window)) @ bands
         np.maximum.at(loudest, columns * width // n_columns, mels)
-    # Otherwise the wider bands, which are the high ones, would be brighter.
-    loudest /= features.bands.sum(0).numpy().clip(min=1)
     return 20 * np.log10(loudest.clip(min=1e-5))
+
+
+def _mel_bands(rate: int, n_fft: int) -> np.ndarray:
+    """Triangles that average their bins, or the wide ones would be brighter."""
+    edges = np.geomspace(700, 700 + rate / 2, _N_MELS + 2) - 700
+    hertz = np.fft.rfftfreq(n_fft, 1 / rate)
+    corners = sliding_window_view(edges, 3)
+    bands = np.array([np.interp(hertz, three, [0, 1, 0]) for three in corners])
+    return bands.T / bands.sum(1).clip(min=1)
 
 
 def _peaks(scores: Scores, width: int) -> Scores:

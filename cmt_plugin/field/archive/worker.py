@@ -15,12 +15,11 @@ from cmt_plugin.field.archive.listing import ListedFile
 from cmt_plugin.field.archive.pictures import PeakScores, draw_recording
 from cmt_plugin.field.archive.progress import Progress
 from cmt_plugin.files import digest_of
-from cmt_plugin.inference.detector import SoundEventDetector
+from cmt_plugin.inference.detector import Detector
 from cmt_plugin.inference.sample_blocks import FileSource, Source
 from cmt_plugin.inference.scanning import BATCH_SIZE
 from cmt_plugin.inference.score_blocks import BLOCK_FRAMES
 from cmt_plugin.messages import Failures
-from cmt_plugin.model.exportable import weights_digest
 from cmt_plugin.scores import (
     Scores,
     Threshold,
@@ -40,7 +39,7 @@ class Worker:
 
     Arguments
     ---------
-    detector : SoundEventDetector
+    detector : Detector
         The model.
     threshold : float or mapping
         The score above which a class is active, or such scores by class.
@@ -61,7 +60,7 @@ class Worker:
 
     def __init__(
         self,
-        detector: SoundEventDetector,
+        detector: Detector,
         threshold: Threshold,
         plots: Path | None = None,
         scores: Path | None = None,
@@ -80,11 +79,10 @@ class Worker:
         self.plots, self.scores = (f and f.resolve() for f in (plots, scores))
         usual = BATCH_SIZE if str(detector.device) == "cpu" else _GPU_BATCH_SIZE
         self.scanner = detector.scanner(batch_size=batch_size or usual)
-        self.scanner.pads_batches = True
+        self.scanner.pads_batches = detector.rounds_by_batch
         self.score_settings = digest_of(
             version("cmt-sed"),
-            detector.description_digest,
-            weights_digest(detector.model),
+            detector.digest(),
             self.scanner.filters,
             self.classes,
             channel,

@@ -10,7 +10,6 @@ from cmt_plugin.field.review.label_copies import write_copies
 from cmt_plugin.field.review.page import media_names, write_page
 from cmt_plugin.field.review.search import Search
 from cmt_plugin.files import atomic_folder
-from cmt_plugin.inference.band import heard_band
 from cmt_plugin.messages import warn
 
 # What reading a label file changes in a path, or refuses.
@@ -46,7 +45,7 @@ def write_review(output: Path, search: Search, n_entries: int) -> list[Entry]:
     """
     chosen = search.entries(n_entries)
     rate, shown = search.detector.sample_rate, {}
-    band = heard_band(search.detector.model)
+    band = search.detector.band
     # The search may have taken hours, and the folder may be in use by now.
     check_output(output)
     with atomic_folder(output.resolve()) as folder:

@@ -22,7 +22,7 @@ from cmt_plugin.field.review.mistakes import MistakeFinder
 from cmt_plugin.field.review.score_pieces import Piece, View, pieces
 from cmt_plugin.field.review.selection import Shortlist
 from cmt_plugin.field.review.uncertain_events import doubtful_entries
-from cmt_plugin.inference.detector import SoundEventDetector
+from cmt_plugin.inference.detector import Detector
 from cmt_plugin.messages import Failures
 from cmt_plugin.scores import THRESHOLD
 
@@ -35,7 +35,7 @@ class Search:
 
     Arguments
     ---------
-    detector : SoundEventDetector
+    detector : Detector
         The model.
     sounds : sequence of ListedFile
         The recordings.
@@ -62,7 +62,7 @@ class Search:
 
     def __init__(
         self,
-        detector: SoundEventDetector,
+        detector: Detector,
         sounds: Sequence[ListedFile],
         reference: Sequence[Path] = (),
         skip: Sequence[Path] = (),
@@ -72,7 +72,7 @@ class Search:
         failures: Failures | None = None,
     ) -> None:
         self.detector, self.sounds, self.channel = detector, sounds, channel
-        window = detector.hparams.grid.window_seconds
+        window = detector.grid.window_seconds
         seconds = min(window, _LONGEST_STRETCH)
         self.view = View(detector.classes, threshold, seconds)
         reader = LabelReader(options)
