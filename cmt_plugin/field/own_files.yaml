@@ -12,6 +12,7 @@ valid_folder: null
 test_tsv: null
 test_folder: null
 channel: null  # The channel to use, from 1; by default all are averaged
+teachers: null  # Model folders, whose scores a small, fast model learns from
 
 # How to read label files whose columns or classes need saying.
 label_column: null  # The column that holds the class

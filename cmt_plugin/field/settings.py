@@ -7,12 +7,12 @@ from typing import Any
 from cmt_plugin.errors import InputError
 from cmt_plugin.field.labels.options import LABEL_FLAGS
 from cmt_plugin.hparams import layers
-from cmt_plugin.hparams.settings import Settings, is_path_setting
+from cmt_plugin.hparams.settings import Settings
 from cmt_plugin.packaged import recipe_folder
 
 _OWN_FILES = Path(__file__).with_name("own_files.yaml")
 OWN_SETTINGS = tuple(layers.read(_OWN_FILES))
-OWN_PATHS = tuple(filter(is_path_setting, OWN_SETTINGS))
+OWN_PATHS = tuple(n for n in OWN_SETTINGS if n.endswith(("_tsv", "_folder")))
 _PRIVATE = (*OWN_PATHS, *LABEL_FLAGS, "manifest_folder")
 
 
@@ -40,12 +40,13 @@ class FieldSettings(Settings):
         super().__init__(recipe_folder() / "hparams/cmt.yaml", file, overrides)
 
     def defaults(self) -> Mapping[str, Any]:
-        """Our settings, which also decide the demo and the usual preset."""
+        """Our settings, which decide the demo, the preset and the method."""
         paths = ", ".join(f"!ref <{name}>" for name in self.data_settings)
         text = f"""
             demo: !applyref:cmt_plugin.hparams.choices.none_given [{paths}]
             preset: !applyref:{__name__}.usual_preset
               [!ref <demo>, !ref <data_folder>, !ref <manifest_folder>]
+            method: !applyref:{__name__}.usual_method [!ref <teachers>]
         """
         return {**layers.read(_OWN_FILES), **layers.parse(text, __name__)}
 
@@ -57,19 +58,23 @@ class FieldSettings(Settings):
         return {**super().preset("small"), **own, **self.chosen}
 
     def flag_value(self, name: str, words: list[str]) -> Any:
-        """Classes and columns stay text, and there may be several tables."""
+        """Classes and columns stay text, and paths may be several."""
         if name in LABEL_FLAGS:
             if not words:
                 raise InputError(f"--{name} takes a value.")
             return layers.as_text(" ".join(words))
-        if name.endswith("_tsv") and len(words) > 1 and all(words):
+        if (
+            name.endswith(("_tsv", "teachers"))
+            and len(words) > 1
+            and all(words)
+        ):
             return words
         return super().flag_value(name, words)
 
     def for_recipe(self, manifest_folder: Path) -> str:
         """A whole file for train.py, in which our own settings are private.
 
-        Of those, only the channel stays public, since a run must keep it.
+        Of those, only the channel and the teachers stay public, for the run.
         """
         document = layers.parse(self.text, self.file)
         for name in list(document):
@@ -90,3 +95,8 @@ def usual_preset(is_demo: bool, *corpus_folders: Any) -> str:
     """DESED's setting suits DESED, and not what people bring."""
     has_corpus = any(folder is not None for folder in corpus_folders)
     return "small" if is_demo else "full" if has_corpus else "auto"
+
+
+def usual_method(teachers: Any) -> str:
+    """Only distillation uses the teachers' scores."""
+    return "distillation" if teachers else "cmt"

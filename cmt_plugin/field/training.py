@@ -21,6 +21,7 @@ from cmt_plugin.field.auto.survey import Survey
 from cmt_plugin.field.corpus.decoding_cache import DecodingCache
 from cmt_plugin.field.corpus.reading import read_corpus, with_plain_audio
 from cmt_plugin.field.settings import FieldSettings
+from cmt_plugin.field.teachers import Teachers
 from cmt_plugin.files import atomic_file, digest_of, output_text
 from cmt_plugin.hparams.flags import split_flags
 from cmt_plugin.messages import warn
@@ -123,6 +124,10 @@ class _Preparation:
         self._corpus.lowest_hertz = survey.lowest_hertz
         for warning in settings.idle_warnings():
             warn(warning)
+        if settings["teachers"]:
+            teachers = Teachers(settings, survey.classes, run.run_opts.device)
+            splits = self._corpus.splits
+            splits["unlabeled"] = teachers.label(splits["unlabeled"])
         return self._write(self._corpus, settings, run.prepared_folder)
 
     @cached_property

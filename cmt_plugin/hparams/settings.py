@@ -31,7 +31,9 @@ _OWN_FILES = (
 
 def is_path_setting(name: str) -> bool:
     """Whether a setting holds a path, which must not be read as YAML."""
-    return name.endswith(("_folder", "_tsv", "encoder_source", "init_from"))
+    return name.endswith(
+        ("_folder", "_tsv", "encoder_source", "init_from", "teachers")
+    )
 
 
 class Settings(Mapping[str, Any]):
@@ -279,9 +281,11 @@ class Settings(Mapping[str, Any]):
 
 
 def _as_paths(name: str, value: Any) -> Any:
-    """Keeps a path, or each of several tables, text, and expands its "~"."""
+    """Keeps a path, or each of several, text, and expands its "~"."""
     if value is None or layers.tag(value):
         return value
-    if isinstance(value, list) and name.endswith("_tsv"):
+    if name == "teachers" and not isinstance(value, list):
+        value = [value]
+    if isinstance(value, list) and name.endswith(("_tsv", "teachers")):
         return [_as_paths("", table) for table in value]
     return layers.as_text(os.path.expanduser(str(value)))

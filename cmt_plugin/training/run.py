@@ -62,7 +62,7 @@ class RunFolder:
     is_only_looked_at : bool
         Whether it has begun, and this command must change nothing in it.
     history : ClipHistory
-        What it, and any model that it starts from, has done with each clip.
+        What it, and any model that it learns from, has done with each clip.
     """
 
     def __init__(
@@ -94,10 +94,9 @@ class RunFolder:
         self.history = (
             migrations.run_history(folder) if self.is_resumed else ClipHistory()
         )
-        if hparams["init_from"]:
-            self.history.inherit(
-                migrations.heard_by(Path(hparams["init_from"]))
-            )
+        teachers = hparams.get("teachers") or ()  # Of cmt-sed train
+        for model in filter(None, (hparams["init_from"], *teachers)):
+            self.history.inherit(migrations.heard_by(Path(model)))
 
     def _claim(self) -> None:
         taken = [path for name in _WRITTEN for path in self.folder.glob(name)]

@@ -43,6 +43,7 @@ from cmt_plugin.semisup.processes import copy_from_main_process
 from cmt_plugin.text import print_in_utf8
 from cmt_plugin.training import layer_rates, loaders, results
 from cmt_plugin.training.collector import ScoreCollector, SplitScores
+from cmt_plugin.training.distillation import require_soft_labels
 from cmt_plugin.training.encoder_cache import EncoderCache, open_encoder_caches
 from cmt_plugin.training.initial_model import initial_model
 from cmt_plugin.training.loggers import RunLogger
@@ -285,6 +286,9 @@ def prepare(run: Run) -> Corpus:
     split_corpus(corpus, run.history, share, seed, grid.window_seconds)
     if not run.run_opts.test_only:
         require_poolable(corpus.splits["weak"], grid)
+        require_soft_labels(
+            corpus.splits["unlabeled"], hparams["chosen_method"]
+        )
     if hparams["demo"]:
         corpus.notes.append(DEMO_NOTE)
     run.begin(corpus)

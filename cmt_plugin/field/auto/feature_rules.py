@@ -126,6 +126,10 @@ def _encoder(choices: Choices, is_familiar: bool) -> Any:
             choices.make(each, given[each], "")  # The record repeats it.
     if name in given:
         return given[name]
+    if given.get("teachers"):
+        return choices.make(
+            name, "none", "The student is to be small and fast."
+        )
     if given.get("network", "crnn") != "crnn" or (
         given.keys() & {"features", "build_network"}
     ):

@@ -39,7 +39,9 @@ def choose_teaching(
         f"There are {seconds_text(unlabelled)} of unlabelled audio, to "
         f"{seconds_text(labelled)} with labels."
     )
-    if unlabelled >= _LEAST_UNLABELLED_SHARE * labelled:
+    if choices.given.get("teachers"):
+        choices.make("method", "distillation", "It learns from the teachers.")
+    elif unlabelled >= _LEAST_UNLABELLED_SHARE * labelled:
         choices.make("method", "cmt_plus", amounts, ["supervised"])
     else:
         choices.make("method", "supervised", amounts)

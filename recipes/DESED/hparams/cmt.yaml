@@ -24,7 +24,8 @@ demo_size: 1.0
 # This file is the preset full. The demo lays small.yaml over it, which changes
 # the features, the network, the batches and the schedule.
 preset: !applyref:cmt_plugin.choose [!ref <demo>, {True: small, False: full}]
-# cmt, cmt_plus, mean_teacher, pi_model, temporal_ensembling or supervised
+# cmt, cmt_plus, mean_teacher, pi_model, temporal_ensembling, supervised, or
+# distillation, for unlabelled clips that have soft labels
 method: cmt
 network: crnn  # crnn, fdy or mfd
 # none, whisper, beats, ast, onnx, a module of your own, or birdnet, whose
@@ -246,6 +247,10 @@ chosen_method: !applyref:cmt_plugin.hparams.choices.choose_among
     temporal_ensembling: !new:cmt_plugin.Method
       targets: !new:cmt_plugin.TemporalEnsemble [!ref <ensemble_decay>]
       consistency: !new:cmt_plugin.MSEConsistencyLoss
+      weight: !ref <consistency_weight>
+    distillation: !new:cmt_plugin.Method
+      targets: !new:cmt_plugin.training.distillation.SoftLabels
+      consistency: !new:cmt_plugin.training.distillation.SoftLabelLoss
       weight: !ref <consistency_weight>
     supervised: !new:cmt_plugin.Method {weight: 0.0}
   - !ref <own_methods>

@@ -1,0 +1,64 @@
+"""Distillation: the unlabelled clips come with other models' scores."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from cmt_plugin.data.manifest import Recording
+from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.semisup.losses import binary_cross_entropy
+from cmt_plugin.semisup.method import Method
+from cmt_plugin.semisup.prediction import Prediction, Views, mean_over_clips
+from cmt_plugin.semisup.targets import TargetSource, TeacherPass
+
+
+class SoftLabels(TargetSource):
+    """Takes the targets from the manifest's ``soft`` labels."""
+
+    def forward(
+        self, run: TeacherPass, views: Views
+    ) -> tuple[Prediction, Tensor | None]:
+        """Gives the batch's frame targets. Labelled clips get no length."""
+        assert views.lengths is not None and views.unlabeled_ids is not None
+        lengths = views.lengths.clone()
+        lengths[: len(lengths) - len(views.unlabeled_ids)] = 0
+        return Prediction(frame=views.labels.frame_targets), lengths
+
+
+class SoftLabelLoss(nn.Module):
+    """Cross-entropy with frame targets from 0 to 1. NaN costs nothing.
+
+    Example
+    -------
+    >>> student = Prediction(frame=torch.tensor([[[0.5, 0.9]]]))
+    >>> teacher = Prediction(frame=torch.tensor([[[0.8, torch.nan]]]))
+    >>> SoftLabelLoss()(student, teacher)
+    tensor(0.3466)
+    """
+
+    def forward(
+        self,
+        student: Prediction,
+        teacher: Prediction,
+        lengths: Tensor | None = None,
+        added: Prediction | None = None,
+    ) -> Tensor:
+        """Compares a batch; see ``ConfidentConsistencyLoss.forward``."""
+        assert student.frame is not None and teacher.frame is not None
+        target = teacher.frame
+        if added is not None and added.frame is not None:
+            target = torch.maximum(target, added.frame)
+        costs = binary_cross_entropy(student.frame, target.nan_to_num(0.0))
+        return mean_over_clips(costs * ~target.isnan(), lengths)
+
+
+def require_soft_labels(unlabeled: Sequence[Recording], method: Method) -> None:
+    """Refuses to teach that a clip is empty because it has not been scored."""
+    unscored = [r.id for r in unlabeled if r.soft is None]
+    if isinstance(method.targets, SoftLabels) and (unscored or not unlabeled):
+        raise InputError(
+            "Distillation needs unlabelled clips that all have soft labels"
+            + f", and these have none: {first_few(unscored)}" * bool(unscored)
+            + ". cmt-sed train --teachers makes them."
+        )
