@@ -7,21 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cmt_plugin.data.numbers import read_numbers
-from cmt_plugin.data.tables import (
-    MAX_TITLE_LINES,
-    NOT_TEXT,
-    Table,
-    find_header,
-    parse_table,
-)
 from cmt_plugin.errors import InputError
 from cmt_plugin.files import open_text, write_rows
 from cmt_plugin.scores import Scores
 from cmt_plugin.text import plain_name
+
+if TYPE_CHECKING:
+    from cmt_plugin.data.tables import Table
 
 _INDEX_COLUMN = re.compile(r"(Unnamed: \d+)?")
 _SCORE_LIKE = re.compile(r"^([-+.,]*\d|-?inf$|nan$)", re.I | re.M)
@@ -82,6 +78,9 @@ def own_score_blocks(path: Path, n_frames: int) -> Iterator[Scores]:
 
 def read_score_table(path: Path) -> tuple[list[str], Scores]:
     """Reads the sorted classes and their scores. Frames must adjoin."""
+    # Parsing needs pandas, which is slow to import, and writing does not.
+    from cmt_plugin.data.numbers import read_numbers
+
     blocks = _text_blocks(path)
     table = next(blocks)
     if "offset" not in table.columns:
@@ -123,27 +122,29 @@ def read_score_table(path: Path) -> tuple[list[str], Scores]:
     return classes, Scores(edges, numbers[order, 2:])
 
 
-def _text_blocks(path: Path) -> Iterator[Table]:
+def _text_blocks(path: Path) -> Iterator["Table"]:
     """Gives the rows in at least one block, with no limit on their number."""
+    from cmt_plugin.data import tables
+
     try:
         with open(path, encoding="utf-8-sig") as file:
-            top = list(islice(file, MAX_TITLE_LINES))
-            header = find_header(path, top, "onset")
+            top = list(islice(file, tables.MAX_TITLE_LINES))
+            header = tables.find_header(path, top, "onset")
             lines = chain(top[header.line :], file)
             n_lines = _SCORES_AT_ONCE // len(header.cells) + 1
             while True:
                 body = "".join(islice(lines, n_lines))
-                table = parse_table(path, body, header)
+                table = tables.parse_table(path, body, header)
                 table.refuse_extra_cells()
                 yield table
                 if body.count("\n") < n_lines:
                     return
                 header = header._replace(line=header.line + n_lines)
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: {NOT_TEXT}") from error
+        raise InputError(f"{path}: {tables.NOT_TEXT}") from error
 
 
-def _holds_scores(table: Table, column: int) -> bool:
+def _holds_scores(table: "Table", column: int) -> bool:
     """False for an index and for remarks; true for scores, even broken ones."""
     cells = "\n".join(table[column])
     is_index = _INDEX_COLUMN.fullmatch(table.header.cells[column])

@@ -9,11 +9,10 @@ import numpy as np
 from scipy import ndimage, special
 
 from cmt_plugin.evaluation.counts import Counts
-from cmt_plugin.evaluation.event_matching import by_overlap, one_to_one
+from cmt_plugin.evaluation.event_matching import Matcher
 from cmt_plugin.evaluation.joined_clips import Timeline
 from cmt_plugin.evaluation.postprocessing import ClassFilter
-from cmt_plugin.evaluation.scorer import Scorer
-from cmt_plugin.evaluation.settings import INTERSECTION
+from cmt_plugin.evaluation.settings import PSDS1
 from cmt_plugin.scores import THRESHOLD
 
 logger = logging.getLogger(__name__)
@@ -94,13 +93,13 @@ class ClassTuner:
 
     def f1s(self, candidate: ClassFilter) -> np.ndarray:
         """The F1 at each of the thresholds that are tried."""
-        return _f1s(self._counts(candidate))
+        return _f1s(self._matcher(candidate).overlaps)
 
     def with_threshold(
         self, candidate: ClassFilter, shared_f1s: np.ndarray
     ) -> ClassFilter:
         """With few events, moves it only if that mends many errors."""
-        counts = self._counts(candidate)
+        counts = self._matcher(candidate).overlaps
         has_many = len(self.events) >= MIN_EVENTS
         if (threshold := _useful_threshold(counts)) is None:
             return self._silenced(candidate) if has_many else candidate
@@ -158,16 +157,15 @@ class ClassTuner:
         error = np.std(gains) * _STRETCHES / np.sqrt(_STRETCHES - 1)
         return bool(gain(-1) > _STANDARD_ERRORS * error)
 
-    def _counts(self, candidate: ClassFilter) -> Counts:
-        curve = self._curve(candidate)
-        return by_overlap(self.timeline, INTERSECTION, curve, self.label)
+    def _matcher(self, candidate: ClassFilter) -> Matcher:
+        return Matcher(self.timeline, self.label, self._curve(candidate))
 
     def _curve(self, candidate: ClassFilter) -> np.ndarray:
         clips = [candidate(*clip) for clip in self.outputs]
         return self.timeline.join(clips, self.label)
 
     def _judge(self, curve: np.ndarray) -> float:
-        return Scorer(self.timeline, {self.label: curve}).psds1().overall
+        return Matcher(self.timeline, self.label, curve).roc(PSDS1).area()
 
 
 class CountingTuner(ClassTuner):
@@ -179,8 +177,8 @@ class CountingTuner(ClassTuner):
 
     def f1s(self, candidate: ClassFilter) -> np.ndarray:
         """The sum of both F1 scores."""
-        pairs = one_to_one(self.timeline, self._curve(candidate), self.label)
-        return super().f1s(candidate) + _f1s(pairs)
+        matcher = self._matcher(candidate)
+        return _f1s(matcher.overlaps) + _f1s(matcher.pairs)
 
     def with_threshold(
         self, candidate: ClassFilter, shared_f1s: np.ndarray
@@ -191,7 +189,7 @@ class CountingTuner(ClassTuner):
         # Smoothed, so that the best is not at the edge of a cliff.
         f1s = ndimage.gaussian_filter1d(f1s, 1, mode="nearest").round(6)
         threshold = round(float(np.median(_THRESHOLDS[f1s == f1s.max()])), 3)
-        counts = self._counts(candidate)
+        counts = self._matcher(candidate).overlaps
         if n_events >= MIN_EVENTS and _useful_threshold(counts) is None:
             # A few false alarms do not show that nearly all detections will be.
             if counts.at(threshold)[1] >= MIN_EVENTS:
@@ -217,9 +215,9 @@ class CountingTuner(ClassTuner):
         # Each distinct score takes time, and only their order counts.
         odds = special.logit(curve.clip(_LEAST_SCORE, 1 - _LEAST_SCORE))
         rounded = np.where(np.isfinite(curve), odds.round(1), curve)
-        scorer = Scorer(self.timeline, {self.label: rounded})
-        overlap = scorer.psds1().overall + scorer.average_precision().overall
-        return overlap / 2 + scorer.event_average_precision().overall
+        matcher = Matcher(self.timeline, self.label, rounded)
+        dcase = matcher.roc(PSDS1).area() + matcher.overlaps.average_precision()
+        return dcase / 2 + matcher.pairs.interpolated_average_precision()
 
 
 def _like(
@@ -234,8 +232,7 @@ def _like(
 
 
 def _f1s(counts: Counts) -> np.ndarray:
-    found, false = np.transpose([counts.at(each) for each in _THRESHOLDS])
-    return 2 * found / (found + false + counts.n_true)
+    return np.array([counts.f1_at(each) for each in _THRESHOLDS])
 
 
 def _useful_threshold(counts: Counts) -> float | None:
@@ -246,5 +243,5 @@ def _useful_threshold(counts: Counts) -> float | None:
     for threshold in (float(first), *_THRESHOLDS.tolist()):
         found, false = counts.at(threshold)
         if found >= max(_FEWEST_FOUND, _LEAST_PRECISION * (found + false)):
-            f1[threshold] = 2 * found / (found + false + counts.n_true)
+            f1[threshold] = counts.f1_at(threshold)
     return max(f1, key=f1.__getitem__, default=None)

@@ -1,22 +1,35 @@
-"""Counts at every threshold, and sed_scores_eval's figures for them."""
+"""Counts at every threshold, and the figures that follow from them.
 
-import warnings
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+Tests hold them equal to sed_scores_eval's. That library is not used here, since
+importing it takes longer than scoring most test sets.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
-from cmt_plugin.evaluation.joined_clips import Timeline
-from cmt_plugin.evaluation.settings import Criteria
 from cmt_plugin.scores import THRESHOLD
 
-with warnings.catch_warnings():
-    # A dependency of the library's warns of this, and users can do nothing.
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-    from sed_scores_eval import intersection_based
-    from sed_scores_eval.base_modules import precision_recall, statistics
-
+SECONDS_PER_HOUR = 3600
 MAX_FALSE_POSITIVE_RATE = 0.1
+
+
+class Roc(NamedTuple):
+    """A staircase of true positive rates, over rising false alarms an hour."""
+
+    true_rates: np.ndarray
+    false_rates: np.ndarray
+
+    @classmethod
+    def up_to(cls, limit: float, true: np.ndarray, false: np.ndarray) -> "Roc":
+        """One whose last step runs on to a limit."""
+        return cls(np.r_[true, true[-1]], np.r_[false, limit])
+
+    def area(self) -> float:
+        """Its mean height."""
+        steps = self.true_rates[:-1] * np.diff(self.false_rates)
+        return float(sum(steps) / self.false_rates[-1])
 
 
 class Counts(NamedTuple):
@@ -63,33 +76,40 @@ class Counts(NamedTuple):
         return self.at()[0] / max(self.n_true, 1)
 
     def f1(self) -> float:
-        """At the usual threshold."""
-        return precision_recall.fscore_from_precision_recall(
-            self.precision(), self.recall()
-        )
+        """At the usual threshold, rounded as sed_scores_eval's is."""
+        return float(_harmonic_mean(self.precision(), self.recall()))
 
-    def totals(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """Rising scores, and the "tps" and "fps" from each one up."""
-        scores, totals = (
-            statistics.accumulated_intermediate_statistics_from_deltas(
-                _deltas({"": self})
-            )[""]
+    def f1_at(self, threshold: float = THRESHOLD) -> float:
+        """At any threshold, straight from the counts."""
+        found, false = self.at(threshold)
+        return 2 * found / (found + false + self.n_true)
+
+    def totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Scores that rise to infinity, and both counts from each one up."""
+        scores, places = np.unique(self.scores, return_inverse=True)
+        found, false = (
+            np.append(np.bincount(places, changes)[::-1].cumsum()[::-1], 0)
+            for changes in (self.found, self.false)
         )
-        return scores, totals | {"n_ref": self.n_true}
+        return np.append(scores.astype(float), np.inf), found, false
 
     def best_threshold(self) -> float:
-        """Where the F1 is highest, which may be at either infinity."""
-        return precision_recall.best_fscore_from_intermediate_statistics(
-            self.totals()
-        )[3]
+        """The highest at which the F1 is best, which may be infinite."""
+        scores, found, false = self.totals()
+        precisions = found / np.maximum(found + false, 1)
+        f1s = _harmonic_mean(precisions, found / self.n_true)
+        best = np.flatnonzero(f1s == f1s.max())[-1]
+        return (scores[best - 1] + scores[best]) / 2 if best else -np.inf
 
     def average_precision(self) -> float:
-        """The area under the precision-recall curve."""
+        """The area under the best precision at each recall."""
         # No threshold finds what has no score.
         scored = self._replace(found=self.found * (self.scores > -np.inf))
-        return precision_recall.average_precision_from_intermediate_statistics(
-            scored.totals()
-        )[0]
+        _, found, false = scored.totals()
+        order = np.lexsort((false, found))
+        found, first = np.unique(found[order], return_index=True)
+        precisions = found[1:] / (found + false[order][first])[1:]
+        return float(np.sum(precisions * np.diff(found / self.n_true)))
 
     def interpolated_average_precision(self) -> float:
         """The same, where each recall has the best precision at or above it.
@@ -97,44 +117,45 @@ class Counts(NamedTuple):
         At high thresholds detections are too short to fit their events, which
         would halve the plain area of a faultless detector.
         """
-        _, totals = self.totals()
-        order = np.argsort(-totals["tps"])
-        found, false = totals["tps"][order], totals["fps"][order]
+        _, found, false = self.totals()
+        order = np.argsort(-found)
+        found, false = found[order], false[order]
         best = np.maximum.accumulate(found / np.maximum(found + false, 1))
         return float(-np.diff(found, append=0) @ best / self.n_true)
 
     def partial_auc(self) -> float:
         """The mean height of items' ROC, up to a false positive rate of 0.1."""
-        # The library's own area varies with how NumPy happens to sort ties.
-        _, totals = self.totals()
-        true = totals["tps"][::-1] / self.n_true
-        false = np.r_[totals["fps"][::-1] / self.false.sum(), 1]
-        widths = np.diff(false.clip(max=MAX_FALSE_POSITIVE_RATE))
-        return widths @ true / MAX_FALSE_POSITIVE_RATE
+        _, found, false = self.totals()
+        true_rates = found[::-1] / self.n_true
+        false_rates = np.r_[false[::-1] / self.false.sum(), 1]
+        widths = np.diff(false_rates.clip(max=MAX_FALSE_POSITIVE_RATE))
+        return float(widths @ true_rates / MAX_FALSE_POSITIVE_RATE)
+
+    def roc(self, seconds: float, most_per_hour: float) -> Roc:
+        """The best recall within each rate of false alarms, up to a limit."""
+        _, found, false = self.totals()
+        rates = false / seconds * SECONDS_PER_HOUR
+        order = np.lexsort((-found, rates))
+        order = order[rates[order] <= most_per_hour]
+        best = np.maximum.accumulate(found[order])
+        best, steps = np.unique(best / self.n_true, return_index=True)
+        return Roc.up_to(most_per_hour, best, rates[order][steps])
 
 
-def psds(
-    counts: Mapping[str, Counts], timeline: Timeline, criteria: Criteria
-) -> tuple[float, dict[str, float], tuple, dict[str, tuple]]:
-    """The PSDS and each class's, and the curves whose areas they are."""
-    events = [(*e, c) for c in counts for e in timeline.events[c].tolist()]
-    # The timeline is one clip. Given counts, the library needs no thresholds.
-    return intersection_based.psds(
-        scores=None,
-        ground_truth={"": events},
-        audio_durations={"": timeline.duration},
-        deltas=_deltas(counts),
-        dtc_threshold=None,
-        gtc_threshold=None,
-        alpha_st=criteria.alpha_st,
-        max_efpr=criteria.max_efpr,
-    )
+def psds(rocs: Collection[Roc], alpha_st: float) -> tuple[float, Roc]:
+    """The area under the classes' mean ROC less its spread, and that curve."""
+    steps = np.unique(np.concatenate([false[:-1] for _, false in rocs]))
+    heights = [
+        np.r_[0, true][false.searchsorted(steps, side="right")]
+        for true, false in rocs
+    ]
+    effective = np.mean(heights, axis=0) - alpha_st * np.std(heights, axis=0)
+    limit = max(false[-1] for _, false in rocs)
+    overall = Roc.up_to(limit, np.maximum(effective, 0), steps)
+    return overall.area(), overall
 
 
-def _deltas(counts: Mapping[str, Counts]) -> dict[str, dict]:
-    """Classes' counts as those of one clip, in the library's form."""
-    by_class = {
-        label: (scores, {"tps": found, "fps": false})
-        for label, (_, scores, found, false) in counts.items()
-    }
-    return {"": by_class}
+def _harmonic_mean(
+    precision: np.ndarray | float, recall: np.ndarray | float
+) -> np.ndarray:
+    return 2 * precision * recall / np.maximum(precision + recall, 1e-15)

@@ -16,6 +16,48 @@ _ROUNDING_SECONDS = 1e-6
 _NO_SPANS = np.empty((0, 2))
 
 
+class Segments:
+    """Stretches of a timeline, each of which gets one score from a curve.
+
+    Arguments
+    ---------
+    edges : numpy.ndarray
+        Those of the timeline's frames.
+    spans : numpy.ndarray
+        Rows of (onset, offset).
+    """
+
+    def __init__(self, edges: np.ndarray, spans: np.ndarray) -> None:
+        self.edges, self.spans = edges, spans
+        self.inner = spans + [_ROUNDING_SECONDS / 2, -_ROUNDING_SECONDS / 2]
+        self.frames = (edges.searchsorted(self.inner) - [1, 0]).ravel()
+
+    def highest(self, curve: np.ndarray) -> np.ndarray:
+        """Each one's highest frame. The last may end where the curve does."""
+        return np.maximum.reduceat(np.r_[curve, curve[-1]], self.frames)[::2]
+
+    def mean(self, curve: np.ndarray) -> np.ndarray:
+        """Each one's mean over time, of the frames that have a score."""
+        frames, widths, pieces = self._pieces
+        is_scored = curve[frames] > -np.inf
+        totals, seconds = (
+            np.add.reduceat(np.r_[values * widths, 0], pieces)[::2]
+            for values in (np.where(is_scored, curve[frames], 0), is_scored)
+        )
+        means = np.full_like(seconds, -np.inf)
+        np.divide(totals, seconds, means, where=seconds > _ROUNDING_SECONDS / 2)
+        # In single precision, equal scores have equal means.
+        return means.astype(np.float32)
+
+    @cached_property
+    def _pieces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Frames cut where segments end, their seconds, and those ends."""
+        ends = self.spans.ravel()
+        cuts = np.union1d(self.edges, ends)
+        frames = self.edges[:-1].searchsorted(cuts[:-1], side="right") - 1
+        return frames, np.diff(cuts), cuts.searchsorted(ends)
+
+
 class Timeline:
     """One time axis, with a gap before and after each clip.
 
@@ -83,9 +125,7 @@ class Timeline:
         if self._unknown:
             self._divide_frames()
 
-    def join(
-        self, curves: Sequence[np.ndarray], label: str | None = None
-    ) -> np.ndarray:
+    def join(self, curves: Sequence[np.ndarray], label: str) -> np.ndarray:
         """Gives one class's scores in every clip, as one curve.
 
         It is minus infinity in the gaps, and wherever the class is unknown.
@@ -93,20 +133,23 @@ class Timeline:
         gap = np.full(1, -np.inf, dtype=np.float32)
         joined = np.concatenate([gap, *(x for c in curves for x in (c, gap))])
         joined = joined[self._frames]
-        if self._unknown and label is not None:
+        if self._unknown:
             joined[~self.known_frames(label)] = -np.inf
         return joined
 
-    def segments(self, seconds: float | None = None) -> np.ndarray:
-        """Rows of (onset, offset) that cut each clip up, or else span it."""
+    def clip_at(self, times: np.ndarray) -> np.ndarray:
+        """The number of the clip in which each time lies."""
+        return self._clips[:, 0].searchsorted(times, side="right")
+
+    def segments(self, seconds: float | None = None) -> Segments:
+        """Cuts each clip up; by default, each is one segment."""
         starts, ends, lengths = self._clips.T
-        if seconds is None:
-            return np.c_[starts, ends]
-        counts = np.ceil((lengths - _ROUNDING_SECONDS) / seconds).astype(int)
-        clip = np.repeat(np.arange(len(counts)), counts)
-        number = np.arange(len(clip)) - (counts.cumsum() - counts)[clip]
-        onsets = starts[clip] + number * seconds
-        return np.c_[onsets, np.minimum(onsets + seconds, ends[clip])]
+        if seconds is not None:
+            counts = np.ceil((lengths - _ROUNDING_SECONDS) / seconds)
+            clip, number = ranges(counts.astype(int))
+            starts = starts[clip] + number * seconds
+            ends = np.minimum(starts + seconds, ends[clip])
+        return Segments(self.edges, np.c_[starts, ends])
 
     def known_frames(self, label: str, with_margin: bool = True) -> np.ndarray:
         """Whether the class is known in each frame."""
@@ -161,6 +204,13 @@ class Timeline:
             for times in spans.T
         )
         return begun > ended
+
+
+def ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of a position and a number below the count there."""
+    positions = np.repeat(np.arange(len(counts)), counts)
+    firsts = counts.cumsum() - counts
+    return positions, np.arange(len(positions)) - firsts[positions]
 
 
 def _widened(spans: np.ndarray) -> np.ndarray:

@@ -1,20 +1,24 @@
 """Every metric that a test set allows, and why it allows no others."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from cmt_plugin.evaluation.counts import Counts
+from cmt_plugin.evaluation.counts import SECONDS_PER_HOUR, Counts, Roc, psds
+from cmt_plugin.evaluation.event_matching import Matcher
 from cmt_plugin.evaluation.joined_clips import Timeline
+from cmt_plugin.evaluation.precision import PrecisionCurve
 from cmt_plugin.evaluation.report import note_on
-from cmt_plugin.evaluation.scorer import SECONDS_PER_HOUR, Metric, Scorer
 from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
 from cmt_plugin.events import Event
 from cmt_plugin.scores import THRESHOLD, Scores, true_runs
 
-EVENT_METRICS = ("psds1", "psds2", "collar_f1", "intersection_f1")
+_PSDS = ("psds1", "psds2")
+EVENT_METRICS = (*_PSDS, "collar_f1", "intersection_f1")
 COUNTING_METRICS = ("event_f1", "events", "found")
 PER_EMPTY_HOUR = "false_alarms_per_empty_hour"
 RECORDING_AP = "recording_average_precision"
@@ -33,6 +37,33 @@ ALL_METRICS = (
 )
 MAX_PSDS2_CLASSES = 100
 _RANKED_UNITS = {"mpauc": "segment", RECORDING_AP: "recording"}
+# Overall, these are the classes' sum, and the others their mean.
+_SUMMED = ("events", "found", "false_alarms_per_hour")
+
+
+@dataclass
+class Metric:
+    """A figure overall and by class, with any curves behind it.
+
+    Arguments
+    ---------
+    overall : float
+        For all classes.
+    per_class : dict
+        For each class that has one.
+    roc : Roc, optional
+        The staircase whose area is a PSDS.
+    class_rocs : dict, optional
+        The same for each class.
+    precision_curves : dict, optional
+        For the average precision, each class's ``PrecisionCurve``.
+    """
+
+    overall: float
+    per_class: dict[str, float]
+    roc: Roc | None = None
+    class_rocs: dict[str, Roc] | None = None
+    precision_curves: dict[str, PrecisionCurve] | None = None
 
 
 @dataclass
@@ -53,19 +84,31 @@ class Evaluation:
     notes: list[str] = field(default_factory=list)
     settings: ScoringSettings = STANDARD
 
-    def add(self, name: str, metric: Metric, classes: Sequence[str]) -> None:
-        """Takes a metric, and notes which of the classes it says nothing of."""
+    def add(self, name: str, values: Mapping[str, Any]) -> None:
+        """Takes each class's figure, or None where a ranking gives none."""
         self.notes += note_on(
-            [label for label in classes if label not in metric.per_class],
+            [label for label, value in values.items() if value is None],
             f"{name} leaves out the classes that are in every "
             f"{_RANKED_UNITS.get(name)}, or in none",
         )
-        if not metric.per_class:
-            return
-        self.metrics[name] = metric
-        mean = sum(metric.per_class.values()) / len(metric.per_class)
+        if known := {c: v for c, v in values.items() if v is not None}:
+            overall = sum(known.values())
+            if name == "collar_f1":
+                # NumPy adds in another order, which earlier results have.
+                overall = float(np.mean([*known.values()]))
+            elif name not in _SUMMED:
+                overall /= len(known)
+            self.metrics[name] = Metric(overall, known)
+
+    def add_psds(self, name: str, rocs: dict[str, Roc]) -> None:
+        """Takes each class's curve for "psds1" or "psds2"."""
+        alpha_st = getattr(self.settings, name).alpha_st
+        overall, roc = psds(rocs.values(), alpha_st)
+        areas = {label: each.area() for label, each in rocs.items()}
+        self.metrics[name] = Metric(overall, areas, roc, rocs)
+        mean = sum(areas.values()) / len(areas)
         # As the table shows them.
-        if metric.roc and round(metric.overall, 3) == 0 < round(mean, 3):
+        if round(overall, 3) == 0 < round(mean, 3):
             self.notes.append(
                 f"{name} is 0.000 only because the spread over the classes is "
                 f"subtracted. The mean over the classes is {mean:.3f}."
@@ -131,32 +174,44 @@ def evaluate(
     unknown, clips = unknown or {}, sorted(scores)
     timestamps = {clip: scores[clip].timestamps for clip in clips}
     timeline = Timeline(timestamps, reference, duration, unknown, lengths)
-    nothing = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
-    curves = dict.fromkeys(timeline.events, nothing)
-    for column, label in enumerate(classes):
-        if label in curves:
-            parts = [scores[clip].values[:, column] for clip in clips]
-            curves[label] = timeline.join(parts, label)
-    scorer, present = Scorer(timeline, curves, settings), list(curves)
+    present = list(timeline.events)
     result = Evaluation(notes=_class_notes(classes, present), settings=settings)
     result.notes += _unknown_notes(clips, unknown)
-    for name in wanted:
-        if name == PER_EMPTY_HOUR:
-            empty = {
-                clip: lengths[clip] if lengths else scores[clip].timestamps[-1]
-                for clip in scores
-                if not (reference[clip] or unknown.get(clip))
-            }
-            if sum(empty.values()) > 0:
-                result.metrics[name] = _per_hour(
-                    scores, classes, empty, present
-                )
-        elif not present:
-            continue
-        elif reason := _why_no_psds(name, settings, len(present)):
-            result.notes.append(reason)
+    reasons = {n: _why_no_psds(n, settings, len(present)) for n in wanted}
+    figures = _class_figures(timeline, settings)
+    values: dict[str, dict] = defaultdict(dict)
+    columns, precision_curves = {c: k for k, c in enumerate(classes)}, {}
+    for label in present:
+        curve = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
+        if label in columns:
+            parts = [scores[clip].values[:, columns[label]] for clip in clips]
+            curve = timeline.join(parts, label)
+        matcher = Matcher(timeline, label, curve)
+        for name in wanted:
+            if name in figures and not reasons[name]:
+                values[name][label] = figures[name](matcher)
+        if "average_precision" in wanted:
+            counts = matcher.overlaps
+            precision_curves[label] = PrecisionCurve.of(
+                counts.n_true, *counts.totals()
+            )
+    for name in wanted if present else ():
+        if reasons[name]:
+            result.notes.append(reasons[name])
+        elif name in _PSDS:
+            result.add_psds(name, values[name])
         else:
-            result.add(name, getattr(scorer, name)(), present)
+            result.add(name, values[name])
+    if precision_curves:
+        result.metrics["average_precision"].precision_curves = precision_curves
+    empty = {
+        clip: lengths[clip] if lengths else scores[clip].timestamps[-1]
+        for clip in scores
+        if not (reference[clip] or unknown.get(clip))
+    }
+    if PER_EMPTY_HOUR in wanted and sum(empty.values()) > 0:
+        rates = _per_hour(scores, classes, empty, present)
+        result.metrics[PER_EMPTY_HOUR] = rates
     result.notes += _precision_notes(result.metrics)
     if not present:
         result.notes.append(
@@ -214,16 +269,46 @@ def evaluate_tags(
         known = positive | [not labels & {label, ""} for labels in unsure]
         scores = columns.get(label, np.full(len(clips), -np.inf))
         counts[label] = Counts.of_items(scores[known], positive[known])
-    result.add("clip_f1", Metric.mean_of(_clip_f1, counts.items()), present)
+    result.add("clip_f1", {c: each.f1_at() for c, each in counts.items()})
     if RECORDING_AP in wanted:
-        areas = Metric.of_ranking(Counts.average_precision, counts.items())
-        result.add(RECORDING_AP, areas, present)
+        area = Counts.average_precision
+        result.add(RECORDING_AP, {c: _ranked(area, counts[c]) for c in counts})
     return result
 
 
-def _clip_f1(counts: Counts) -> float:
-    found, false = counts.at()
-    return 2 * found / (found + false + counts.n_true)
+def _class_figures(
+    timeline: Timeline, settings: ScoringSettings
+) -> dict[str, Callable[[Matcher], Any]]:
+    """How each metric's figure for one class is found; for PSDS, its curve."""
+    cut, seconds = cache(timeline.segments), settings.segment_seconds
+    return {
+        "psds1": lambda m: m.roc(settings.psds1),
+        "psds2": lambda m: m.roc(settings.psds2),
+        "collar_f1": lambda m: m.by_collar(settings.collars).f1(),
+        "intersection_f1": lambda m: m.overlaps.f1(),
+        "event_f1": lambda m: m.pairs.f1(),
+        "events": lambda m: m.pairs.n_true,
+        "found": lambda m: sum(m.pairs.at()),
+        "event_average_precision": lambda m: (
+            m.pairs.interpolated_average_precision()
+        ),
+        "precision": lambda m: m.overlaps.precision(),
+        "recall": lambda m: m.overlaps.recall(),
+        "average_precision": lambda m: m.overlaps.average_precision(),
+        "false_alarms_per_hour": Matcher.false_alarms_per_hour,
+        "segment_f1": lambda m: m.by_segment(cut(seconds)).f1(),
+        "mpauc": lambda m: _ranked(
+            Counts.partial_auc, m.by_segment(cut(seconds), as_mean=True)
+        ),
+        RECORDING_AP: lambda m: _ranked(
+            Counts.average_precision, m.by_segment(cut())
+        ),
+    }
+
+
+def _ranked(figure: Callable[[Counts], float], items: Counts) -> float | None:
+    """A figure that needs both positive and negative items."""
+    return figure(items) if 0 < items.n_true < len(items.scores) else None
 
 
 def _per_hour(
@@ -242,9 +327,7 @@ def _per_hour(
 
 
 def _why_no_psds(name: str, settings: ScoringSettings, n_classes: int) -> str:
-    is_confused = (
-        name in ("psds1", "psds2") and getattr(settings, name).alpha_ct
-    )
+    is_confused = name in _PSDS and getattr(settings, name).alpha_ct
     if not is_confused or 2 <= n_classes <= MAX_PSDS2_CLASSES:
         return ""
     return (

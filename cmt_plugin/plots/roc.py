@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from cmt_plugin.evaluation.metrics import Evaluation
@@ -23,13 +22,12 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
     with canvas(path, 6.5 * len(names), 7) as figure:
         columns = figure.subplots(2, len(names), squeeze=False).T
         for name, (overall, by_class) in zip(names, columns):
-            limit = getattr(systems[first].settings, name).max_efpr
             curves = {
                 f"{system} {e.metrics[name].overall:.3f}": e.metrics[name].roc
                 for system, e in systems.items()
             }
             title = f"{name.upper()}: mean less class spread"
-            _draw(overall, curves, title, limit)
+            _draw(overall, curves, title)
             areas, rocs = metrics[name].per_class, metrics[name].class_rocs
             shown = sorted(areas, key=areas.__getitem__)[:_MOST_CLASSES]
             curves = {
@@ -38,22 +36,15 @@ def plot_psd_roc(systems: Mapping[str, Evaluation], path: Path) -> None:
             }
             which = "class" if len(shown) == len(areas) else "weakest classes"
             title = f"{name.upper()} of the {first}, by {which}"
-            _draw(by_class, curves, title, limit)
+            _draw(by_class, curves, title)
 
 
-def _draw(
-    axes: Axes, curves: Mapping[str, Any], title: str, limit: float
-) -> None:
-    for label, (true_rate, false_rate) in curves.items():
-        axes.step(
-            np.r_[false_rate, limit],
-            np.r_[true_rate, true_rate[-1]],
-            where="post",
-            label=label,
-        )
+def _draw(axes: Axes, curves: Mapping[str, Any], title: str) -> None:
+    for label, (true_rates, false_rates) in curves.items():
+        axes.step(false_rates, true_rates, where="post", label=label)
     axes.set(
         title=title,
-        xlim=(0, limit),
+        xlim=(0, false_rates[-1]),
         ylim=(0, 1.02),
         xlabel="effective false positives per hour",
         ylabel="true positive rate",

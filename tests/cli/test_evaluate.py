@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -6,6 +8,7 @@ from cmt_plugin.cli.main import main
 from tests import runs
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
+SLOW = "av matplotlib sed_scores_eval speechbrain torch".split()
 
 
 @pytest.fixture
@@ -101,3 +104,41 @@ def test_an_event_list_gets_a_second_table_with_the_flags_applied(
     assert "dog - - 0.500 0.500" in wide and "collars.onset=0.3" in wide
     assert "alarms/h segment F1 dog 0.500 2 2 0.500 0.500 4.0 0.500" in wide
     assert "dog 0.500 2 2 0.500 0.500 1.000" in printed("--segment_seconds=10")
+
+
+def modules_loaded_by(code, folder):
+    """Runs it in a new interpreter."""
+    code += "\nimport sys; print('\\n', *sys.modules)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], text=True, cwd=folder
+    )
+    return set(output.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("output", ["--events=reference.tsv", "--scores=s"])
+def test_it_loads_no_slow_library_but_pandas(output, reference, tmp_path):
+    (tmp_path / "s").mkdir()
+    for name in "a.1.tsv", "b.tsv":
+        (tmp_path / "s" / name).write_text("onset,offset,dog\n0,1,0\n1,2,1\n")
+    arguments = ["evaluate", "--reference=reference.tsv", output]
+    code = f"from cmt_plugin.cli.main import main; main({arguments})"
+    loaded = modules_loaded_by(code, tmp_path)
+    assert "cmt_plugin.evaluation.metrics" in loaded
+    assert not loaded & {*SLOW, "scipy"}
+
+
+def test_post_processing_and_writing_scores_load_few_libraries(tmp_path):
+    code = """
+import pathlib, numpy as np
+from cmt_plugin.data.score_tables import write_score_table
+from cmt_plugin.evaluation import precision, report
+from cmt_plugin.evaluation.postprocessing import ClassFilter, postprocess
+from cmt_plugin.evaluation.stitching import RawScores
+raw = RawScores(np.arange(10.0), *np.ones((2, 9, 1)))
+scores = postprocess(raw, [ClassFilter(box_frames=2, min_frames=3)])
+assert scores.events(["dog"])
+write_score_table(pathlib.Path("a.tsv"), scores, ["dog"])
+"""
+    loaded = modules_loaded_by(code, tmp_path)
+    assert "scipy.ndimage" in loaded
+    assert not loaded & {*SLOW, "pandas", "scipy.signal", "scipy.stats"}

@@ -227,3 +227,27 @@ def test_weak_labels_give_a_recording_average_precision_only_if_wanted():
     metrics = evaluate_tags(scores, CLASSES, tags, wanted=[name]).metrics
     assert_by_class(metrics[name], dict(zip(CLASSES, expected)))
     assert list(evaluate_tags(scores, CLASSES, tags).metrics) == ["clip_f1"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wide_collars_give_the_best_matching(seed):
+    """Each event then fits several detections, and long ones fit the most."""
+    scores, reference = random_system(seed)
+    f1, *_ = collar_based.fscore(
+        *for_library(scores, reference),
+        0.5,
+        onset_collar=2.5,
+        offset_collar=0.1,
+        offset_collar_rate=3,
+    )
+    settings = scoring_settings(collars="onset=2.5,offset=.1,offset_share=3")
+    result = evaluate(scores, CLASSES, reference, 60, settings=settings)
+    assert_by_class(result.metrics["collar_f1"], f1)
+
+
+def test_a_wide_collar_does_not_reach_into_the_next_clip():
+    reference = {"a": [], "b": [Event(0, 0.5, "dog")]}
+    scores = perfect(["dog"], {"a": [Event(9.5, 10, "dog")], "b": []})
+    settings = scoring_settings(collars="onset=2,offset=2")
+    result = evaluate(scores, ["dog"], reference, 20, settings=settings)
+    assert result.metrics["collar_f1"].overall == 0
