@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import merge_overlaps
 from cmt_plugin.field.findings.clock_table import clock_header, clock_tallies
-from cmt_plugin.field.findings.tally import Tally, Total, Track
+from cmt_plugin.field.findings.tally import Tally, Track
 from cmt_plugin.field.labels.conversion import read_recordings
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.sounds import seconds_of
@@ -96,14 +97,13 @@ def require_starts(tally: Tally, paths: Sequence[Path]) -> None:
 
 def hourly_counts(tally: Tally) -> tuple[pd.DataFrame, pd.Series]:
     """Each class's count in each recorded hour, and the hour's seconds."""
-    recorded, totals = tally.by_period("hour")
-    hours = pd.DatetimeIndex([period.start for period, _ in recorded])
-    counts = {
-        label: [totals[key].get(label, Total()).count for key in recorded]
-        for label in sorted(tally.classes)
-    }
-    seconds = pd.Series(list(recorded.values()), hours)
-    return pd.DataFrame(counts, hours), seconds
+    starts, seconds, counts = [], [], []
+    for name, _, recorded, totals in tally.periods("hour"):
+        starts.append(datetime.fromisoformat(name).replace(tzinfo=None))
+        seconds.append(recorded)
+        counts.append([total.count for total in totals.values()])
+    hours, classes = pd.DatetimeIndex(starts), sorted(tally.classes)
+    return pd.DataFrame(counts, hours, classes), pd.Series(seconds, hours)
 
 
 def _tables(path: Path) -> list[Path]:

@@ -1,11 +1,11 @@
 """Events counted by recording and by period, beside the time recorded."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import NamedTuple
 
 from cmt_plugin.audio.clock import recorder_of
 
@@ -13,13 +13,6 @@ COLUMNS = "event_label", "count", "seconds", "recorded_seconds"
 _STEPS = {"minute": 60, "hour": 3600, "day": 86400}
 # Names state a start to the second, and tables an event's to the millisecond.
 _CONTIGUOUS_SECONDS, _EDGE_SECONDS = 1.0, 0.002
-
-
-class Period(NamedTuple):
-    """A stretch of a recorder's own clock, and that clock's offset from UTC."""
-
-    start: datetime
-    zone: str
 
 
 @dataclass(slots=True)
@@ -33,6 +26,10 @@ class Total:
         """Takes in more events, or with negative numbers gives some up."""
         self.count += count
         self.seconds += seconds
+
+
+# A recording or a period, its channel, its seconds, and each class's total.
+Counted = tuple[str, int | None, float | None, dict[str, Total]]
 
 
 @dataclass(slots=True)
@@ -93,12 +90,7 @@ class Tally:
                 track.tails[label] = total
 
     def join_across_files(self) -> int:
-        """Moves the rest of each event that a file's end cut to where it began.
-
-        Returns
-        -------
-        n_joined : int
-        """
+        """Joins the events that a file's end cut in two, and counts them."""
         recorders, n_joined = defaultdict(list), 0
         for track in self.tracks.values():
             if track.start:
@@ -124,7 +116,7 @@ class Tally:
         has_channels = any(channel for _, channel in self.tracks)
         first = "filename" if by == "recording" else "period"
         yield first, *COLUMNS, *["channel"] * has_channels
-        groups = self._recordings() if by == "recording" else self._periods(by)
+        groups = self._recordings() if by == "recording" else self.periods(by)
         for name, channel, recorded, totals in groups:
             recorded = recorded and round(recorded, 6)
             for label, total in totals.items() or [("", Total())]:
@@ -132,21 +124,8 @@ class Tally:
                 row = name, label, total.count, seconds, recorded
                 yield *row, *[channel] * has_channels
 
-    def by_period(self, by: str) -> tuple[dict, dict]:
-        """Sums the recordings whose start is known.
-
-        Arguments
-        ---------
-        by : str
-            "minute", "hour" or "day".
-
-        Returns
-        -------
-        recorded : dict
-            The seconds, by ``Period`` and channel.
-        totals : dict
-            Under the same keys, the ``Total`` of each class.
-        """
+    def periods(self, by: str) -> Iterator[Counted]:
+        """Sums the recordings whose start is known, by minute, hour or day."""
         recorded: dict = defaultdict(float)
         totals: dict = defaultdict(lambda: defaultdict(Total))
         size = _STEPS[by]
@@ -154,27 +133,31 @@ class Tally:
             if track.start is None or track.seconds is None:
                 continue
             midnight = datetime.combine(track.start, datetime.min.time())
-            # A day is one row even if the clock is put forward in it.
-            zone = "" if by == "day" else _zone(track.start)
             first = _since_midnight(track)
             last, keys = round(first + track.seconds, 6), {}
-            for n in range(int(first // size), int(-(-last // size))):
-                start = midnight + timedelta(seconds=n * size)
-                keys[n] = key = Period(start, zone), track.channel
+            zone = _zone(track.start)
+            for n in range(int(first // size), math.ceil(last / size)):
+                start = (midnight + timedelta(seconds=n * size)).isoformat()
+                # A day is one row even if the clock is put forward in it.
+                name = start[:10] if by == "day" else start + zone
+                keys[n] = key = name, track.channel or 0
                 recorded[key] += min(last, (n + 1) * size) - max(
                     first, n * size
                 )
             for (label, step), own in track.totals.items():
                 key = keys[step * self.step // size]
                 totals[key][label].add(own.count, own.seconds)
-        return recorded, totals
+        zeros = dict.fromkeys(sorted(self.classes), Total())
+        for key, seconds in sorted(recorded.items()):
+            name, channel = key
+            yield name, channel or None, seconds, zeros | totals.get(key, {})
 
     def zones(self) -> list[str]:
         """Names the clocks that the recordings' starts are on."""
         zones = {_zone(t.start) for t in self.tracks.values() if t.start}
         return sorted(f"UTC{z}" if z else "no stated zone" for z in zones)
 
-    def _recordings(self) -> Iterator[tuple]:
+    def _recordings(self) -> Iterator[Counted]:
         classes = sorted(self.classes)
         for track in self.tracks.values():
             covered = classes if track.covered is None else track.covered
@@ -183,14 +166,6 @@ class Tally:
                 totals.setdefault(label, Total()).add(own.count, own.seconds)
             if totals or track.covered is None:
                 yield track.name, track.channel, track.seconds, totals
-
-    def _periods(self, by: str) -> Iterator[tuple]:
-        recorded, totals = self.by_period(by)
-        zeros = dict.fromkeys(sorted(self.classes), Total())
-        for key in sorted(recorded, key=lambda key: (key[0], key[1] or 0)):
-            (start, zone), channel = key
-            name = (start.date() if by == "day" else start).isoformat() + zone
-            yield name, channel, recorded[key], zeros | totals.get(key, {})
 
 
 def _since_midnight(track: Track) -> float:
