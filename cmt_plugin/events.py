@@ -149,21 +149,18 @@ def repair_events(
     """Fits events to their audio and to the scorer; says what that took."""
     inside = clip_to(events, duration)
     merged = merge_overlaps(inside, touching=False)
-    changes = []
+    changes = {}
     if inside != events:
         lasting = [event for event in events if event.onset < event.offset]
-        found = {
+        is_cut = any(e.onset < duration < e.offset for e in lasting)
+        changes = {
             "dropped an event of no length": len(lasting) < len(events),
             "dropped an event after the audio's end": len(inside)
             < len(lasting),
-            "clipped an offset to the audio": any(
-                event.onset < duration < event.offset for event in lasting
-            ),
+            "clipped an offset to the audio": is_cut,
         }
-        changes = [what for what, happened in found.items() if happened]
-    return merged, changes + ["merged overlapping events"] * (
-        len(merged) < len(inside)
-    )
+    changes["merged overlapping events"] = len(merged) < len(inside)
+    return merged, [what for what, happened in changes.items() if happened]
 
 
 def clip_id(filename: str) -> str:

@@ -1,7 +1,6 @@
 """Every metric that a test set allows, and why it allows no others."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -177,33 +176,10 @@ def evaluate(
     present = list(timeline.events)
     result = Evaluation(notes=_class_notes(classes, present), settings=settings)
     result.notes += _unknown_notes(clips, unknown)
-    reasons = {n: _why_no_psds(n, settings, len(present)) for n in wanted}
-    figures = _class_figures(timeline, settings)
-    values: dict[str, dict] = defaultdict(dict)
-    columns, precision_curves = {c: k for k, c in enumerate(classes)}, {}
-    for label in present:
-        curve = np.full(len(timeline.edges) - 1, -np.inf, dtype=np.float32)
-        if label in columns:
-            parts = [scores[clip].values[:, columns[label]] for clip in clips]
-            curve = timeline.join(parts, label)
-        matcher = Matcher(timeline, label, curve)
-        for name in wanted:
-            if name in figures and not reasons[name]:
-                values[name][label] = figures[name](matcher)
-        if "average_precision" in wanted:
-            counts = matcher.overlaps
-            precision_curves[label] = PrecisionCurve.of(
-                counts.n_true, *counts.totals()
-            )
-    for name in wanted if present else ():
-        if reasons[name]:
-            result.notes.append(reasons[name])
-        elif name in _PSDS:
-            result.add_psds(name, values[name])
-        else:
-            result.add(name, values[name])
-    if precision_curves:
-        result.metrics["average_precision"].precision_curves = precision_curves
+    if present:
+        values = [scores[clip].values for clip in clips]
+        matchers = _matchers(timeline, classes, values)
+        _add_metrics(result, wanted, timeline, matchers)
     empty = {
         clip: lengths[clip] if lengths else scores[clip].timestamps[-1]
         for clip in scores
@@ -274,6 +250,46 @@ def evaluate_tags(
         area = Counts.average_precision
         result.add(RECORDING_AP, {c: _ranked(area, counts[c]) for c in counts})
     return result
+
+
+def _matchers(
+    timeline: Timeline, classes: Sequence[str], clips: Sequence[np.ndarray]
+) -> Iterator[Matcher]:
+    """One for each class of the reference, even if it has no scores."""
+    columns = {label: column for column, label in enumerate(classes)}
+    for label in timeline.events:
+        if label in columns:
+            curve = timeline.join([v[:, columns[label]] for v in clips], label)
+        else:
+            curve = np.full(len(timeline.edges) - 1, -np.inf, np.float32)
+        yield Matcher(timeline, label, curve)
+
+
+def _add_metrics(
+    result: Evaluation,
+    wanted: Sequence[str],
+    timeline: Timeline,
+    matchers: Iterable[Matcher],
+) -> None:
+    """Goes class by class, so that only one's counts are held at a time."""
+    figures = _class_figures(timeline, result.settings)
+    values: dict[str, dict] = {}
+    for name in wanted:
+        if reason := _why_no_psds(name, result.settings, len(timeline.events)):
+            result.notes.append(reason)
+        elif name in figures:
+            values[name] = {}
+    curves = {}
+    for matcher in matchers:
+        for name, by_class in values.items():
+            by_class[matcher.label] = figures[name](matcher)
+        if "average_precision" in values:
+            n_true, totals = matcher.overlaps.n_true, matcher.overlaps.totals()
+            curves[matcher.label] = PrecisionCurve.of(n_true, *totals)
+    for name, by_class in values.items():
+        (result.add_psds if name in _PSDS else result.add)(name, by_class)
+    if curves:
+        result.metrics["average_precision"].precision_curves = curves
 
 
 def _class_figures(

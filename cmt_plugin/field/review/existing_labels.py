@@ -1,14 +1,12 @@
 """Giving the recordings under review the labels that they already have."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.events import Event
 from cmt_plugin.field.archive.listing import ListedFile
 from cmt_plugin.field.labels import marks
-from cmt_plugin.field.labels.intervals import Cover
 from cmt_plugin.field.labels.label_set import ClipLabels
 from cmt_plugin.field.labels.name_matching import Fit, NameIndex
 from cmt_plugin.field.labels.reading import LabelReader
@@ -106,15 +104,3 @@ def read_known(
             f"recordings, which are {first_few(list(index.names.values()))}."
         )
     return known
-
-
-def unlabelled_in(clip: ClipLabels | None) -> Callable[[Event], bool]:
-    """Makes a test of whether a recording's labels say nothing of an event."""
-    if clip is None:
-        return lambda event: True
-    covered, checked = clip.covered, Cover(clip.checked)
-    return lambda event: (
-        covered is not None
-        and event.label not in covered
-        and checked.outside(event) == [event]
-    )

@@ -12,11 +12,12 @@ from tqdm import tqdm
 from cmt_plugin.audio.reading import AudioError, AudioReader
 from cmt_plugin.events import Event
 from cmt_plugin.field.archive.listing import ListedFile
+from cmt_plugin.field.labels.intervals import Cover
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.reading import LabelReader
 from cmt_plugin.field.labels.repair import fit_labels, present_classes
 from cmt_plugin.field.review.entries import Entry
-from cmt_plugin.field.review.existing_labels import read_known, unlabelled_in
+from cmt_plugin.field.review.existing_labels import read_known
 from cmt_plugin.field.review.fingerprints import FINGERPRINT_SHAPE, fingerprint
 from cmt_plugin.field.review.mistakes import MistakeFinder
 from cmt_plugin.field.review.score_pieces import Piece, View, pieces
@@ -160,8 +161,12 @@ class Search:
         return MistakeFinder(fitted.events, fitted.unknown or [])
 
     def _filter(self, sound: ListedFile) -> Callable[[Event], bool]:
-        is_unlabelled = unlabelled_in(self.settled.get(sound.name))
-        return lambda event: event.label in self.wanted and is_unlabelled(event)
+        """Passes events of the wanted classes, of which no label speaks."""
+        unsettled, checked = self.wanted, Cover([])
+        if (clip := self.settled.get(sound.name)) is not None:
+            unsettled = unsettled.difference(clip.covered or ())
+            checked = Cover(clip.checked)
+        return lambda e: e.label in unsettled and checked.outside(e) == [e]
 
     def _fail(self, sound: ListedFile, error: AudioError) -> None:
         if sound.name not in self.failures.names:

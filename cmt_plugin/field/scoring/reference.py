@@ -3,9 +3,8 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.evaluation.report import note_on
@@ -23,7 +22,6 @@ from cmt_plugin.field.labels.sounds import audio_beside, some_lengths
 from cmt_plugin.field.labels.times import require_fit, require_lengths
 from cmt_plugin.field.labels.track_names import by_recording
 
-T = TypeVar("T")
 EventsByClip = dict[str, list[Event]]
 
 
@@ -103,7 +101,7 @@ class Reference:
         ]
         for part in self.parts:
             named = self._renamed_marks(part)
-            for clip, name in by_clip({n: n for n in named}, part.path).items():
+            for clip, name in by_clip(named, part.path).items():
                 self.names.setdefault(clip, name)
                 if self.clips.setdefault(clip, named[name]) is not named[name]:
                     self.clips[clip].extend(named[name])
@@ -183,56 +181,38 @@ class Reference:
             part.require_fit({n: durations.get(clip_id(n)) for n in part.clips})
         clips = {clip: self.clips[clip] for clip in durations}
         require_lengths(clips.values(), self.place)
-        return fit_all(clips, durations, "reference", self.notes)
+        return self.repaired(clips, durations, "reference")
+
+    def repaired(
+        self,
+        clips: Mapping[str, ClipLabels],
+        durations: Mapping[str, float],
+        side: str,
+    ) -> tuple[EventsByClip, EventsByClip]:
+        """The same for either side, with a note for each kind of repair."""
+        classes = present_classes(clips.values())
+        events, unknown, changed = {}, {}, defaultdict(list)
+        for clip, labels in clips.items():
+            fitted = fit_labels(labels, durations.get(clip, math.inf), classes)
+            events[clip], unknown[clip] = fitted.events, fitted.unknown or []
+            for what in fitted.changes:
+                changed[what].append(clip)
+        # The metrics have their own note for this.
+        changed.pop(HAS_UNKNOWN, None)
+        self.notes += (
+            f"In the {side}, {len(some)} clips: {what} ({first_few(some, 3)})."
+            for what, some in changed.items()
+        )
+        return events, unknown
 
 
-def by_clip(by_name: Mapping[str, T], source: Path) -> dict[str, T]:
-    """Replaces names by clips' ids, and refuses two names for one clip."""
-    names: dict[str, str] = {}
-    for name in by_name:
-        if (other := names.setdefault(clip_id(name), name)) != name:
+def by_clip(names: Iterable[str], source: Path) -> dict[str, str]:
+    """Gives the names by their clips' ids, and refuses two for one clip."""
+    found: dict[str, str] = {}
+    for name in names:
+        if (other := found.setdefault(clip_id(name), name)) != name:
             raise InputError(
                 f"{source}: {other} and {name} name the same clip, since an "
                 "audio suffix does not count. Use one name for it."
             )
-    return {clip: by_name[name] for clip, name in names.items()}
-
-
-def fit_all(
-    clips: Mapping[str, ClipLabels],
-    durations: Mapping[str, float],
-    title: str,
-    notes: list[str],
-) -> tuple[EventsByClip, EventsByClip]:
-    """Repairs labels for scoring, as preparation does for training.
-
-    Arguments
-    ---------
-    clips : mapping
-        Each recording's labels, as they were written.
-    durations : mapping
-        The seconds of each recording whose length is known.
-    title : str
-        What the notes call these labels.
-    notes : list of str
-        A sentence is added for each kind of repair.
-
-    Returns
-    -------
-    events, unknown : dict
-        Each recording's events, and its stretches that are not scored.
-    """
-    classes = present_classes(clips.values())
-    events, unknown, changed = {}, {}, defaultdict(list)
-    for clip, labels in clips.items():
-        fitted = fit_labels(labels, durations.get(clip, math.inf), classes)
-        events[clip], unknown[clip] = fitted.events, fitted.unknown or []
-        for what in fitted.changes:
-            changed[what].append(clip)
-    notes += (
-        f"In the {title}, {len(names)} clips: {what} ({first_few(names, 3)})."
-        for what, names in changed.items()
-        # The metrics have their own note for this.
-        if what != HAS_UNKNOWN
-    )
-    return events, unknown
+    return found

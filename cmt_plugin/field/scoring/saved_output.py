@@ -31,21 +31,13 @@ from cmt_plugin.field.scoring.reference import (
     Reference,
     TimedLabels,
     by_clip,
-    fit_all,
 )
 from cmt_plugin.files import require_finished
 from cmt_plugin.scores import Scores
 from cmt_plugin.text import plain_name
 
-# What one threshold's decisions allow, without the clips' lengths and with.
-_OF_DECISIONS = [
-    "collar_f1",
-    "intersection_f1",
-    "precision",
-    "recall",
-    "segment_f1",
-]
-_OF_TIMED_DECISIONS = [*_OF_DECISIONS, "false_alarms_per_hour", PER_EMPTY_HOUR]
+# What one threshold's decisions allow.
+_OF_DECISIONS = "collar_f1 intersection_f1 precision recall segment_f1".split()
 _MOST_SEGMENTS = 20_000_000
 _MOST_RATIO = 200
 _PAUSE_SECONDS = 1e-7
@@ -160,7 +152,7 @@ def evaluate_event_list(
     notes += output.sentences()
     wanted, lengths = _OF_DECISIONS, None
     if durations_table:
-        wanted = _OF_TIMED_DECISIONS
+        wanted = [*wanted, "false_alarms_per_hour", PER_EMPTY_HOUR]
         lengths = reference.durations(durations_table, reference.clips)
         _require_lengths(durations_table, lengths, settings)
     else:
@@ -170,9 +162,10 @@ def evaluate_event_list(
 
     timed.require_fit({name: durations[clip] for clip, name in names.items()})
     found = {c: listed[names[c]] if c in names else ClipLabels() for c in truth}
-    detected, _ = fit_all(found, {}, "detections", notes)
-    _require_lengths(reference.place, _ends(truth), settings)
-    _require_lengths(table, _ends(detected), settings)
+    detected, _ = reference.repaired(found, {}, "detections")
+    for source, side in (reference.place, truth), (str(table), detected):
+        ends = {c: max((e.offset for e in side[c]), default=0.0) for c in side}
+        _require_lengths(source, ends, settings)
     _require_one_unit(truth, detected, reference.place, table)
     classes = sorted({e.label for clip in detected.values() for e in clip})
     total = sum(durations.values())
@@ -216,13 +209,6 @@ def _require_one_unit(
                 f"{_MOST_RATIO} times the other's, so their units differ. Make "
                 "both seconds, with cmt-sed convert --time_unit."
             )
-
-
-def _ends(events: EventsByClip) -> dict[str, float]:
-    return {
-        clip: max((event.offset for event in some), default=0.0)
-        for clip, some in events.items()
-    }
 
 
 def _require_lengths(
