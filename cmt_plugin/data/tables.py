@@ -59,17 +59,6 @@ class Table:
     lines: np.ndarray
     counted: str = "line"
 
-    @classmethod
-    def of_records(
-        cls, path: Path, names: str, records: Sequence[tuple], counted: str
-    ) -> "Table":
-        """Makes one of records that each begin with their number."""
-        cells = np.empty((len(records), 1 + len(names.split())), dtype=object)
-        if records:
-            cells[:] = records
-        header = Header(0, "\t", names.split())
-        return cls(path, header, cells[:, 1:], cells[:, 0], counted)
-
     def __len__(self) -> int:
         return len(self.lines)
 

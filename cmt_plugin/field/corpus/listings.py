@@ -42,36 +42,35 @@ class Source(NamedTuple):
         "strong", "weak", "unlabeled", "valid" or "test".
     folder : pathlib.Path or None
         The audio. With None, it is beside the labels.
-    table : pathlib.Path, optional
-        A label file, or a folder of them. Without one, every audio file in the
+    tables : sequence of pathlib.Path
+        Label files, or folders of them. Without any, every audio file in the
         folder is an unlabelled clip.
     names_identify : bool
         Whether a name means the same clip in every such source.
-    more_tables : tuple of pathlib.Path
-        Further label files or folders that were given with ``table``.
     """
 
     split: str
     folder: Path | None
-    table: Path | None = None
+    tables: Sequence[Path] = ()
     names_identify: bool = False
-    more_tables: tuple[Path, ...] = ()
 
 
 @dataclass
 class Listing:
-    """A source's labels, read before any audio so that mistakes show at once.
+    """A table's labels, read before any audio so that mistakes show at once.
 
     Arguments
     ---------
     source : Source
         Where they came from.
+    table, folder : pathlib.Path
+        One of its tables, if it has any, and that table's audio.
+    is_weak : bool
+        Whether the labels have no times.
     names : list of str
         The recordings that it lists.
     labels : dict
         Their labels, by name.
-    is_weak : bool
-        Whether those have no times.
     files : dict
         The real path of each name that has audio.
     repairs : list of Repair
@@ -79,9 +78,11 @@ class Listing:
     """
 
     source: Source
+    table: Path | None
+    folder: Path
+    is_weak: bool
     names: list[str] = field(default_factory=list)
     labels: dict[str, ClipLabels] = field(default_factory=dict)
-    is_weak: bool = False
     files: dict[str, str] = field(default_factory=dict)
     repairs: list[Repair] = field(default_factory=list)
 
@@ -92,7 +93,7 @@ class Listing:
         return "valid_weak" if weak else self.source.split
 
 
-def audio_folder_of(labels: Path) -> Path:
+def _audio_folder(labels: Path) -> Path:
     """Gives the folder that labels are in, or themselves if they hold audio."""
     if not labels.is_dir():
         return labels.parent
@@ -122,15 +123,18 @@ def read_listings(
     reader.check_spelling()
     # A glob gives many tables for one folder, which is searched only once.
     search = functools.cache(_search)
-    groups = [[_listing(*p, reader, search) for p in some] for some in parts]
+    groups = [
+        [_listing(source, *part, reader, search) for part in some]
+        for source, some in zip(sources, parts)
+    ]
     listings = [listing for group in groups for listing in group]
-    for source, group in zip(sources, groups):
+    for group in groups:
         clips = (clip for listing in group for clip in listing.labels.values())
-        require_lengths(clips, source.table)
+        require_lengths(clips, group[0].table)
     tests = [listing for listing in listings if listing.split == "test"]
     if len({listing.is_weak for listing in tests}) > 1:
         raise InputError(
-            f"{first_few([str(listing.source.table) for listing in tests])}: "
+            f"{first_few([str(listing.table) for listing in tests])}: "
             "some test labels have times and some do not. Give one kind."
         )
     known: dict[tuple[str, str], ClipLabels] = {}
@@ -147,28 +151,17 @@ def read_listings(
 
 def _read_source(
     source: Source, reader: LabelReader
-) -> list[tuple[Source, LabelSet]]:
-    if source.table is None or source.split == "unlabeled":
-        return [(source, LabelSet())]
-    tables = [source.table, *source.more_tables]
-    parts = reader.read_all(tables, as_weak=source.split == "weak")
+) -> Sequence[tuple[Path | None, LabelSet]]:
+    if source.split == "unlabeled" or not source.tables:
+        return [(next(iter(source.tables), None), LabelSet())]
+    parts = reader.read_all(source.tables, as_weak=source.split == "weak")
     for table, labels in parts:
         if labels.is_weak and source.split == "strong":
             raise InputError(
                 f"{table}: these labels have no onset and offset. Give them as "
                 "--weak_tsv, or name their times with --columns."
             )
-    return [
-        (
-            source._replace(
-                folder=source.folder or audio_folder_of(table),
-                table=table,
-                more_tables=(),
-            ),
-            labels,
-        )
-        for table, labels in parts
-    ]
+    return parts
 
 
 def _search(folder: Path) -> tuple[AudioFolder, dict[str, str]]:
@@ -178,47 +171,45 @@ def _search(folder: Path) -> tuple[AudioFolder, dict[str, str]]:
     return AudioFolder(folder, files), strays
 
 
-def _is_whole_path(name: str) -> bool:
-    return os.path.isabs(name) and os.path.isfile(name)
-
-
 def _listing(
-    source: Source, labels: LabelSet, reader: LabelReader, search: Callable
+    source: Source,
+    table: Path | None,
+    labels: LabelSet,
+    reader: LabelReader,
+    search: Callable,
 ) -> Listing:
-    """Finds the audio for each of a source's names, and fits times to it."""
-    assert source.folder is not None
-    listing = Listing(source, is_weak=labels.is_weak or source.split == "weak")
+    """Finds the audio for each of a table's names, and fits times to it."""
+    home = source.folder or table and _audio_folder(table)
+    assert home is not None
+    listing = Listing(
+        source, table, home, labels.is_weak or source.split == "weak"
+    )
     # Marks name their audio by whole paths, and may lie in any large folder.
     is_located = bool(labels.clips) and not labels.tracks
-    is_located &= all(map(_is_whole_path, labels.clips))
-    folder, strays = (
-        (AudioFolder(source.folder, []), {})
-        if is_located
-        else search(source.folder)
+    is_located &= all(
+        os.path.isabs(n) and os.path.isfile(n) for n in labels.clips
     )
-    if source.table is None:
+    folder, strays = (AudioFolder(home, []), {}) if is_located else search(home)
+    if table is None:
         listing.names = folder.files
         # Links may give one file several names.
         paths = {folder.identity(n): n for n in reversed(folder.files)}
         listing.files = {name: path for path, name in paths.items()}
     elif source.split == "unlabeled":
-        listing.names = read_filenames(source.table)
+        listing.names = read_filenames(table)
         _match(listing, folder, set(listing.names))
     else:
         listing.labels = by_recording(labels, folder)
         listing.names = sorted(listing.labels)
         _match(listing, folder, labels.clips.keys())
-        if not listing.is_weak and listing.files:
-            heard = {name: listing.labels[name] for name in listing.files}
-            reader.settle_times(source.table, labels, heard, listing.files)
-            require_fit(
-                labels, heard, some_lengths(heard, listing.files), source.table
-            )
+        if not listing.is_weak and (files := listing.files):
+            heard = {name: listing.labels[name] for name in files}
+            reader.settle_times(table, labels, heard, files)
+            require_fit(labels, heard, some_lengths(heard, files), table)
     if listing.is_weak and not labels.is_weak:
-        labels.note("took only the classes, and not the times", source.table)
-        listing.labels = {
-            n: without_times(c) for n, c in listing.labels.items()
-        }
+        labels.note("took only the classes, and not the times", table)
+        for name, clip in listing.labels.items():
+            listing.labels[name] = without_times(clip)
     for name, reason in strays.items():
         if name not in listing.files:
             labels.note(f"passed over: {reason}", name)
@@ -261,24 +252,11 @@ def find_recordings(
         for name, path in files
         if name in listing.labels and not probes[path].problem
     )
-    require_mostly_within(heard, listing.source.table, GIVE_THE_UNIT)
+    require_mostly_within(heard, listing.table, GIVE_THE_UNIT)
     recordings = []
     for name, path in files:
-        probed = probes[path]
-        changes = [f"left out: {probed.problem}"]
-        if not probed.problem:
-            recording = Recording(
-                clip_id(name), path, probed.duration, digest=probed.digest
-            )
-            changes = list(probed.warnings)
-            if name in listing.labels:
-                recording = _labelled(
-                    recording, listing, name, classes, changes
-                )
-            if recording.marked == []:
-                changes = ["left out: nothing in it is marked"]
-            else:
-                recordings.append(recording)
+        recording, changes = _recording(listing, name, probes[path], classes)
+        recordings += [recording] if recording else []
         repairs += (Repair(listing.split, what, name) for what in changes)
     return recordings
 
@@ -286,49 +264,44 @@ def find_recordings(
 def _match(
     listing: Listing, folder: AudioFolder, fixed: Collection[str]
 ) -> None:
-    matches = folder.match_all(listing.names, listing.source.table, fixed)
-    places = {
-        file.rpartition("/")[0]
-        for fit, file in matches.values()
-        if fit == Fit.BARE_NAME
-    }
-    if len(places) > 1:
+    matches = folder.match_all(listing.names, listing.table, fixed)
+    split = listing.split
+    bare = (file for fit, file in matches.values() if fit == Fit.BARE_NAME)
+    if len(places := sorted(set(map(os.path.dirname, bare)))) > 1:
         what = "found bare names in several folders"
-        listing.repairs += (
-            Repair(listing.split, what, p, "places") for p in sorted(places)
-        )
+        listing.repairs += (Repair(split, what, p, "places") for p in places)
     for name in listing.names:
         if name not in matches:
-            what = "left out: no audio"
-            listing.repairs.append(Repair(listing.split, what, name))
+            listing.repairs.append(Repair(split, "left out: no audio", name))
             continue
         fit, file = matches[name]
         listing.files[name] = folder.identity(file)
         if fit == Fit.END_OF_PATH:
             what = "found the audio by the end of its path"
-            listing.repairs.append(
-                Repair(listing.split, what, f"{name} as {file}")
-            )
+            listing.repairs.append(Repair(split, what, f"{name} as {file}"))
 
 
-def _labelled(
-    recording: Recording,
-    listing: Listing,
-    name: str,
-    classes: Collection[str],
-    changes: list[str],
-) -> Recording:
-    clip = listing.labels[name]
-    fitted = fit_labels(clip, recording.duration, classes)
-    changes += fitted.changes
+def _recording(
+    listing: Listing, name: str, probed: Probe, classes: Collection[str]
+) -> tuple[Recording | None, list[str]]:
+    """Gives a recording unless it is left out, and what to report of it."""
+    if probed.problem:
+        return None, [f"left out: {probed.problem}"]
+    path, duration = listing.files[name], probed.duration
+    recording = Recording(clip_id(name), path, duration, digest=probed.digest)
+    if (clip := listing.labels.get(name)) is None:
+        return recording, list(probed.warnings)
     marked = None
     if clip.is_marks and not listing.is_weak:
         known = Cover(clip.unknown).remains_of(clip.checked) + clip.events
-        marked = merge_overlaps(clip_to(known, recording.duration))
-    return recording._replace(
+        if not (marked := merge_overlaps(clip_to(known, duration))):
+            return None, ["left out: nothing in it is marked"]
+    fitted = fit_labels(clip, duration, classes)
+    recording = recording._replace(
         events=None if listing.is_weak else fitted.events,
         labels=sorted({*clip.tags, *(event.label for event in fitted.events)}),
         soft=fitted.soft,
         unknown=fitted.unknown,
         marked=marked,
     )
+    return recording, [*probed.warnings, *fitted.changes]

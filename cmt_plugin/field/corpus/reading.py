@@ -48,16 +48,12 @@ def read_corpus(
     if manifests := settings["manifest_folder"]:
         for name in (n for n in (*OWN_PATHS, *LABEL_FLAGS) if settings[n]):
             raise InputError(f"--{name} is not for a --manifest_folder.")
-        corpus = load_corpus(
-            manifests, cache, settings["data_folder"], afresh=True
-        )
-    else:
-        flags = LabelOptions.from_flags(
-            **{name: settings[name] for name in (*LABEL_FLAGS, "channel")}
-        )
-        sources = _sources(settings, cache.folder, history)
-        corpus = _with_audio(read_listings(sources, flags), cache)
-    return corpus
+        root = settings["data_folder"]
+        return load_corpus(manifests, cache, root, afresh=True)
+    flags = {name: settings[name] for name in (*LABEL_FLAGS, "channel")}
+    options = LabelOptions.from_flags(**flags)
+    sources = _sources(settings, cache.folder, history)
+    return _with_audio(read_listings(sources, options), cache)
 
 
 def with_plain_audio(
@@ -83,48 +79,44 @@ def with_plain_audio(
     copies = cache.copy_all(
         (r for r in recordings if r.wav in cache.not_plain), rate, excerpts
     )
-    for split, some in corpus.splits.items():
-        corpus.splits[split] = [
-            r._replace(
-                wav=copies[r.wav], original=r.wav, excerpts=excerpts.get(r.wav)
-            )
-            if r.wav in copies
-            else r
-            for r in some
-        ]
+    for some in corpus.splits.values():
+        for n, recording in enumerate(some):
+            if (path := recording.wav) in copies:
+                some[n] = recording._replace(
+                    wav=copies[path], original=path, excerpts=excerpts.get(path)
+                )
 
 
 def _sources(
     settings: Mapping[str, Any], cache_folder: Path, history: ClipHistory
 ) -> list[Source]:
     """Users' own files, and the parts of a data folder that they leave."""
-    desed, own = import_recipe("desed_prepare"), {}
+    desed, sources, others = import_recipe("desed_prepare"), [], []
     for split in desed.SPLITS:
-        tables, folder = (
+        given, folder = (
             settings.get(f"{split}_tsv"),
             settings[f"{split}_folder"],
         )
-        tables = tables if isinstance(tables, list) else [tables] * bool(tables)
+        tables = given if isinstance(given, list) else [given] if given else []
         if folder and not tables and split != "unlabeled":
             raise InputError(f"--{split}_folder needs a --{split}_tsv.")
         if folder or tables:
-            paths = tuple(map(Path, tables))
-            first = paths[0] if paths else None
-            own[split] = Source(
-                split, folder and Path(folder), first, False, paths[1:]
-            )
-    root, choices = (
-        settings["data_folder"],
-        (settings["strong_real"], settings["test_set"]),
-    )
+            paths = list(map(Path, tables))
+            sources.append(Source(split, folder and Path(folder), paths))
+        else:
+            others.append(split)
+    root = settings["data_folder"]
     if settings["demo"]:
         root = desed.demo_corpus(cache_folder, settings["demo_size"])
-    rate = None if settings["channel"] else settings["sample_rate"]
-    others = [split for split in desed.SPLITS if split not in own]
-    parts = (
-        desed.find_parts(root, *choices, rate, history, others) if root else []
-    )
-    return [*own.values(), *(Source(*part) for part in parts)]
+    if root:
+        choices = settings["strong_real"], settings["test_set"]
+        rate = None if settings["channel"] else settings["sample_rate"]
+        parts = desed.find_parts(root, *choices, rate, history, others)
+        for split, folder, table, is_real in parts:
+            sources.append(
+                Source(split, folder, [table] if table else [], is_real)
+            )
+    return sources
 
 
 def _with_audio(listings: list[Listing], cache: DecodingCache) -> Corpus:
@@ -144,25 +136,26 @@ def _with_audio(listings: list[Listing], cache: DecodingCache) -> Corpus:
     present: dict[str, set[str]] = defaultdict(set)
     for split, some in by_split.items():
         paths = (path for each in some for path in each.files.values())
-        probes |= cache.probe_all(paths, group=f"{some[0].source}")
+        probes |= cache.probe_all(
+            paths, group=f"{split} {some[0].table} {some[0].folder}"
+        )
         present[split] = present_classes(
             clip for each in some for clip in each.labels.values()
         )
     trained = set().union(*(present[split] for split in TRAINING_SPLITS))
     for listing in listings:
-        split, source = listing.split, listing.source
+        split = listing.split
         classes = trained | present[split]
         found = find_recordings(listing, probes, corpus.repairs, classes)
         corpus.splits[split] += found
         corpus.listed[split] += len(listing.names)
         # All of a table's recordings may have joined an earlier table's.
         if not found and (listing.names or not corpus.splits[split]):
-            place = f"{source.table or source.folder}, for {source.folder}"
+            place = f"{listing.table or listing.folder}, for {listing.folder}"
             raise no_clips_error(corpus, split, place)
-        if source.names_identify and split in TRAINING_SPLITS:
-            corpus.leave_out(
-                split, [r for r in found if r.id in kept_apart], LEAK
-            )
+        if listing.source.names_identify and split in TRAINING_SPLITS:
+            leaks = [r for r in found if r.id in kept_apart]
+            corpus.leave_out(split, leaks, LEAK)
     for split in corpus.splits.keys() - {"test"}:
         corpus.splits[split] = _with_unique_ids(corpus.splits[split])
     return corpus

@@ -1,10 +1,10 @@
 """Choosing, renaming and checking the classes of labels that have been read."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from cmt_plugin.events import Event
-from cmt_plugin.field.labels.label_set import NO_CLASS, ClipLabels, LabelSet
+from cmt_plugin.field.labels.label_set import ClipLabels, LabelSet
 from cmt_plugin.field.labels.options import LabelOptions
 
 
@@ -22,40 +22,34 @@ def new_name(label: str, options: LabelOptions) -> str | None:
     return name if is_kept else None
 
 
-def name_only_class(labels: LabelSet, name: str) -> None:
-    """Gives every selection this class, in labels that name no class."""
-    labels.notes.pop(NO_CLASS, None)
-    for clip in labels:
-        clip.events = [event._replace(label=name) for event in clip.events]
-        clip.covered = None
-
-
 def rename_classes(
     labels: LabelSet, classes: Collection[str], options: LabelOptions
 ) -> None:
     """Applies ``new_name`` to labels that have these classes."""
     names = {label: new_name(label, options) for label in [*classes, ""]}
-    if any(label != name for label, name in names.items()):
-        origins = Counter(options.new_names.values())
-        origins.update(c for c in classes if c not in options.new_names)
-        # That a sound is not a wren does not say that it is no bird.
-        unmerged = {
-            label: name
-            if name == label or name and origins[name] == 1
-            else None
-            for label, name in names.items()
-        }
-        for clip in labels:
-            _rename(clip, names)
-            clip.overruled = _renamed(clip.overruled, unmerged)
-            clip.checked = _renamed(clip.checked, unmerged)
+    if all(label == name for label, name in names.items()):
+        return
+    origins = Counter(options.new_names.values())
+    origins.update(c for c in classes if c not in options.new_names)
+    # That a sound is not a wren does not say that it is no bird.
+    unmerged = {
+        label: name
+        for label, name in names.items()
+        if name == label or name and origins[name] == 1
+    }
+    for clip in labels:
+        _rename(clip, names)
+        clip.overruled = _renamed(clip.overruled, unmerged)
+        clip.checked = _renamed(clip.checked, unmerged)
 
 
-def _renamed(events: list[Event], names: dict[str, str | None]) -> list[Event]:
+def _renamed(
+    events: list[Event], names: Mapping[str, str | None]
+) -> list[Event]:
     return [
         event._replace(label=name)
         for event in events
-        if (name := names[event.label]) is not None
+        if (name := names.get(event.label)) is not None
     ]
 
 

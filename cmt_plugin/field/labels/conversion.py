@@ -2,14 +2,15 @@
 
 import io
 import math
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap, takewhile
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 
 from cmt_plugin.allocator import without_collection
-from cmt_plugin.data.dcase_tables import reference_rows
+from cmt_plugin.data.dcase_tables import STRONG_COLUMNS, reference_rows
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import MAX_SECONDS, Event
 from cmt_plugin.field.labels.event_output import (
@@ -17,7 +18,7 @@ from cmt_plugin.field.labels.event_output import (
     EventOutput,
     choose_output,
 )
-from cmt_plugin.field.labels.formats import dcase
+from cmt_plugin.field.labels.formats.dcase import DELIMITERS
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
 from cmt_plugin.field.labels.label_set import (
     DOUBTFUL_NAMES,
@@ -40,6 +41,10 @@ from cmt_plugin.files import mark_unfinished, output_text, write_rows
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:/|//")
 _USUAL_RATE = 16_000
+_NO_AUDIO = (
+    "found no audio, so Raven may not take the boxes' High Freq, their Begin "
+    "Path or times that run on; give --audio_folder"
+)
 
 
 @without_collection()
@@ -73,14 +78,15 @@ def convert(
     options = options or LabelOptions()
     labels, clips, files = read_recordings(path, options, audio_folder)
     refuse_overwriting(output, path)
-    offered = [*dcase.DELIMITERS, *FILE_ENDINGS]
-    chosen = choose_output(output, form, offered, len(clips))
+    chosen = choose_output(
+        output, form, [*DELIMITERS, *FILE_ENDINGS], len(clips)
+    )
     form = chosen.form
     unknown = _unknown_stretches(clips, labels.classes())
-    if form in dcase.DELIMITERS:
+    if form in DELIMITERS:
         rows = _rows(clips, unknown, labels.is_weak, path)
         with output_text(output) as file:
-            write_rows(file, rows, dcase.DELIMITERS[form])
+            write_rows(file, rows, DELIMITERS[form])
     elif labels.is_weak:
         raise InputError(
             f"{path}: these are weak labels, and --format {form} needs times. "
@@ -98,16 +104,15 @@ def convert(
         sounds = {}
         if form == "raven":
             runs_on = len(events) > 1 and not chosen.is_folder
-            sounds = _raven_sounds(
-                labels, events, files, options, runs_on, path
-            )
-        if output and chosen.is_folder:
-            _write_folder(events, chosen, sounds.__getitem__, path)
-        else:
-            with output_text(output) as file:
-                parts = starmap(Part, events.items())
-                chosen.write(file, parts, sounds.__getitem__)
-    return [*labels.sentences(), *_remarks(clips, unknown)]
+            channel = _only_channel(labels, options, path)
+            for name, some in events.items():
+                sound = _raven_sound(name, some, files, options, runs_on)
+                sounds[name] = sound._replace(channel=channel)
+                if name not in files:
+                    labels.note(_NO_AUDIO, name)
+        _write(events, chosen, sounds, path)
+    _note_losses(labels, clips, unknown)
+    return labels.sentences()
 
 
 def read_recordings(
@@ -138,39 +143,28 @@ def read_recordings(
     return labels, clips, files
 
 
-def _raven_sounds(
-    labels: LabelSet,
-    events: Mapping[str, list[Event]],
-    files: Mapping[str, str],
-    options: LabelOptions,
-    runs_on: bool,
-    source: Path,
-) -> dict[str, RavenSound]:
-    channels = {options.channel} if options.channel else labels.channels or {1}
-    if len(channels) > 1:
+def _only_channel(labels: LabelSet, options: LabelOptions, source: Path) -> int:
+    if not options.channel and len(labels.channels) > 1:
         raise InputError(
             f"{source}: its selections are in several channels, and would be "
             "written in one. Convert each by itself, with --channel."
         )
-    sounds = {}
-    for name, some in events.items():
-        rate: float
-        if path := files.get(name, ""):
-            rate, seconds = sample_rate_of(path), runs_on and seconds_of(path)
-        else:
-            rate = options.sample_rate or _USUAL_RATE
-            seconds = math.ceil(
-                max((event.offset for event in some), default=1)
-            )
-            labels.note(
-                "found no audio, so Raven may not take the boxes' High Freq, "
-                "their Begin Path or times that run on; give --audio_folder",
-                name,
-            )
-        sounds[name] = RavenSound(
-            path or name, rate / 2, min(channels), seconds
-        )
-    return sounds
+    return options.channel or min(labels.channels, default=1)
+
+
+def _raven_sound(
+    name: str,
+    events: list[Event],
+    files: Mapping[str, str],
+    options: LabelOptions,
+    runs_on: bool,
+) -> RavenSound:
+    if path := files.get(name):
+        seconds = seconds_of(path) if runs_on else 0.0
+        return RavenSound(path, sample_rate_of(path) / 2, seconds=seconds)
+    end = math.ceil(max((event.offset for event in events), default=1))
+    rate = options.sample_rate or _USUAL_RATE
+    return RavenSound(name, rate / 2, seconds=end)
 
 
 def _unknown_stretches(
@@ -205,17 +199,25 @@ def _rows(
             f"{first_few(unsure, 3)}. A weak table cannot say that, so they "
             "would become absent. Train on these labels as they are."
         )
-    return dcase.tag_rows({n: sorted(set(c.tags)) for n, c in clips.items()})
+    rows = (
+        (name, "", "", label)
+        for name, clip in clips.items()
+        for label in sorted(set(clip.tags)) or [""]
+    )
+    return [STRONG_COLUMNS, *rows]
 
 
-def _write_folder(
+def _write(
     events: Mapping[str, list[Event]],
     output: EventOutput,
-    sound_of: Callable[[str], RavenSound],
+    sounds: Mapping[str, RavenSound],
     source: Path,
 ) -> None:
-    folder = output.path
-    assert folder is not None
+    """Writes one file, or fills a folder with a file for each recording."""
+    folder, sound_of = output.path, sounds.__getitem__
+    if not (folder and output.is_folder):
+        with output_text(output.path) as file:
+            return output.write(file, starmap(Part, events.items()), sound_of)
     ending = FILE_ENDINGS[output.form]
     names: dict[str, str] = {}
     for name in events:
@@ -251,32 +253,33 @@ def _without_windows_folder(
     """Drops the folder that all names share, if it is another machine's."""
     if not clips or not all(map(_WINDOWS_PATH.match, clips)):
         return clips
-    folders = zip(*(name.split("/")[:-1] for name in clips))
-    shared = sum(
-        len(f[0]) + 1 for f in takewhile(lambda f: len(set(f)) == 1, folders)
-    )
+    shared = os.path.commonprefix(list(clips)).rfind("/") + 1
     if not shared or not all(name[shared:] for name in clips):
         return clips
     return {name[shared:]: clip for name, clip in clips.items()}
 
 
-def _remarks(
-    clips: Mapping[str, ClipLabels], unknown: Mapping[str, list[Event]]
-) -> list[str]:
-    affected = {
-        "Kept events of no length, which training and scoring drop unless "
-        "--point_seconds gives them one": [
-            name
-            for name, clip in clips.items()
-            if any(event.onset == event.offset for event in clip.events)
-        ],
-        "Wrote only the soft labels above 0.5, as events. To train on soft "
-        "targets, use the original": [n for n, c in clips.items() if c.soft],
-        "Wrote what is unknown, such as UNK or what is not marked, as rows "
-        "without an event_label": [name for name in clips if unknown[name]],
-    }
-    return [
-        f"{what} ({first_few(names, 3)})."
-        for what, names in affected.items()
-        if names
-    ]
+def _note_losses(
+    labels: LabelSet,
+    clips: Mapping[str, ClipLabels],
+    unknown: Mapping[str, list[Event]],
+) -> None:
+    for name, clip in clips.items():
+        if any(event.onset == event.offset for event in clip.events):
+            labels.note(
+                "kept events of no length, which training and scoring drop "
+                "unless --point_seconds gives them one",
+                name,
+            )
+        if clip.soft:
+            labels.note(
+                "wrote only the soft labels above 0.5, as events. To train on "
+                "soft targets, use the original",
+                name,
+            )
+        if unknown[name]:
+            labels.note(
+                "wrote what is unknown, such as UNK or what is not marked, as "
+                "rows without an event_label",
+                name,
+            )

@@ -8,7 +8,7 @@ from cmt_plugin.errors import InputError
 from cmt_plugin.field.labels.formats import (
     audacity,
     dcase,
-    detections,
+    json_output,
     raven_output,
 )
 from cmt_plugin.field.labels.formats.raven_output import RavenSound
@@ -68,7 +68,7 @@ class EventOutput(NamedTuple):
         """Writes events as they come. Only Raven asks about their sound."""
         form, _, is_folder, with_scores, with_channels = self
         if form == "json":
-            detections.write(file, parts)
+            json_output.write(file, parts)
         elif form == "raven":
             raven_output.write(
                 file, parts, sound_of, with_scores, not is_folder

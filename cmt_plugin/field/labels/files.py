@@ -1,5 +1,6 @@
 """Reading one label file, or a folder of them, whatever the format."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from cmt_plugin.field.labels.formats.recognition import (
     OTHER_FORMATS,
     read_content,
 )
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.field.labels.label_set import UNNAMED, ClipLabels, LabelSet
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.track_names import recording_name, track_name
@@ -36,8 +38,9 @@ _RECORDERS_FILE = re.compile(
 
 def read_file(path: Path, options: LabelOptions) -> LabelSet:
     """Reads a label file, whose content tells its format."""
-    labels = LabelSet()
-    read_content(path, options, labels)
+    source = LabelFile(path, options)
+    read_content(source)
+    labels = source.labels
     if UNNAMED in labels.clips:
         labels.tracks[plain_name(path.stem)] = labels.clips.pop(UNNAMED)
     labels.is_per_recording = not labels.is_marks and all(
@@ -80,14 +83,14 @@ def join_files(
         labels.is_per_recording &= some.is_per_recording
         prefix = plain_name(file[: file.rfind("/") + 1])
         for track, clip in some.tracks.items():
-            _join(labels.tracks, prefix + track, clip, labels, file)
+            labels.join(labels.tracks, prefix + track, clip, file)
         for name, clip in some.clips.items():
             if prefix and _is_named_after(file, name):
                 track = track_name(prefix + name, "")
-                _join(labels.tracks, track, clip, labels, file)
+                labels.join(labels.tracks, track, clip, file)
             else:
                 key = "" if "/" in name else prefix
-                _join(by_name[name], key, clip, labels, file)
+                labels.join(by_name[name], key, clip, file)
         for what, places in some.notes.items():
             labels.notes.setdefault(what, []).extend(places)
         labels.used_columns |= some.used_columns
@@ -105,7 +108,7 @@ def join_files(
         for prefix, clip in places_of.items():
             # One bare name in two subfolders is two recordings.
             whole = prefix + name if len(places_of) > 1 else name
-            _join(labels.clips, whole, clip, labels, whole)
+            labels.join(labels.clips, whole, clip, whole)
     return labels
 
 
@@ -115,18 +118,15 @@ def _label_files(folder: Path, labels: LabelSet) -> list[str]:
         _TEXT_SUFFIXES.union(_OWN_SUFFIXES, OTHER_FORMATS),
         lambda name, reason: labels.note(f"passed over: {reason}", name),
     )
-    split = [file.rpartition(".") for file in files]
-    texts = {
-        stem for stem, _, end in split if f".{end.lower()}" in _TEXT_SUFFIXES
-    }
+    split = [os.path.splitext(file) for file in files]
+    texts = {stem for stem, end in split if end.lower() in _TEXT_SUFFIXES}
     chosen = []
-    for file, (stem, _, end) in zip(files, split):
-        if stem in texts and f".{end.lower()}" not in _TEXT_SUFFIXES:
-            labels.note(
-                "passed over a file whose labels are there as text", file
-            )
+    for stem, end in split:
+        if stem in texts and end.lower() not in _TEXT_SUFFIXES:
+            what = "passed over a file whose labels are there as text"
+            labels.note(what, stem + end)
         else:
-            chosen.append(file)
+            chosen.append(stem + end)
     if all(map(_NOT_LABELS.search, chosen)):
         raise InputError(
             f"{folder}: holds no label files. Their names end in one of "
@@ -146,15 +146,3 @@ def _is_named_after(file: str, recording: str) -> bool:
     """If so, the label file's subfolder tells the recording from namesakes."""
     stem = plain_name(PurePosixPath(file).stem)
     return clip_id(recording_name(stem)) == clip_id(recording)
-
-
-def _join(
-    clips: dict[str, ClipLabels],
-    name: str,
-    clip: ClipLabels,
-    labels: LabelSet,
-    file: str,
-) -> None:
-    if clips.setdefault(name, clip) is not clip:
-        clips[name].extend(clip)
-        labels.note("joined several label files of one recording", file)

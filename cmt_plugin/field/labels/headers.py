@@ -15,7 +15,7 @@ from cmt_plugin.data.tables import (
     parse_table,
     split_line,
 )
-from cmt_plugin.field.labels.label_table import (
+from cmt_plugin.field.labels.label_file import (
     CLASS_COLUMNS,
     FILE_COLUMNS,
     TIME_WORDS,
@@ -46,9 +46,9 @@ def open_table(path: Path, text: str, options: LabelOptions) -> Table:
     def n_known(line: Header) -> int:
         keys = set(map(column_key, line.cells))
         n_times = sum(bool(TIME_WORDS.search(key)) for key in keys - known)
-        count = len(keys & known) + n_times * (
-            n_times > 1 or bool(keys & known)
-        )
+        count = len(keys & known)
+        if count or n_times > 1:
+            count += n_times
         # A title's words may be columns' names too.
         return count * (line.delimiter != " " or 2 * count >= len(keys))
 
@@ -63,13 +63,10 @@ def open_table(path: Path, text: str, options: LabelOptions) -> Table:
     else:
         plain = [s for s in above if s.delimiter != " " or is_time(s.cells[0])]
         row = row or max(plain, key=lambda s: len(s.cells), default=None)
-        header = Header(
-            _n_titles(lines, row), row.delimiter if row else "\t", []
-        )
+        delimiter = row.delimiter if row else "\t"
+        header = Header(_n_titles(lines, row), delimiter, [])
     # Raven, Audacity and ELAN quote nothing.
-    is_bare = not header.cells or "begin_time" in column_key(
-        " ".join(header.cells)
-    )
+    is_bare = not header.cells or "begin_time" in _words(header)
     return parse_table(path, below(text, header.line), header, is_bare)
 
 
@@ -98,9 +95,8 @@ def _splits(lines: list[str]) -> Iterator[Header]:
         if not line.strip(DELIMITERS + ' "`'):
             continue
         present = [d for d in DELIMITERS if d in line] or ["\t"]
-        for delimiter in (
-            "\t" if "\t" in line else present + [" "] * (" " in line)
-        ):
+        present += [" "] * (" " in line)
+        for delimiter in ["\t"] if "\t" in line else present:
             if cells := split_line(line, delimiter):
                 yield Header(number, delimiter, cells)
         n_titles += not is_audio_name(_first_cell(line))
@@ -115,9 +111,7 @@ def _could_head(line: Header, row: Header | None) -> bool:
     if line.delimiter != row.delimiter:
         # A row's own separator may be hidden by empty cells or by numbers.
         return len(line.cells) > 2 and line.delimiter == "\t"
-    if len(line.cells) > 1 and TIME_WORDS.search(
-        column_key(" ".join(line.cells))
-    ):
+    if len(line.cells) > 1 and TIME_WORDS.search(_words(line)):
         return True
     if line.delimiter == " ":
         return len(line.cells) == len(row.cells)
@@ -141,6 +135,10 @@ def _n_titles(lines: list[str], row: Header | None) -> int:
         if is_row:
             return number
     return row.line - 1
+
+
+def _words(line: Header) -> str:
+    return column_key(" ".join(line.cells))
 
 
 def _first_cell(line: str) -> str:

@@ -212,6 +212,14 @@ class LabelSet:
             self.clips[name] = make()
         return self.clips[name]
 
+    def join(
+        self, clips: dict, name: str, clip: ClipLabels, place: str
+    ) -> None:
+        """Lists a recording's labels, or adds them to those that it has."""
+        if clips.setdefault(name, clip) is not clip:
+            clips[name].extend(clip)
+            self.note("joined several label files of one recording", place)
+
     def classes(self) -> set[str]:
         """Gives every class that the labels speak of."""
         lists = map(attrgetter("events", "soft", "unknown", "checked"), self)

@@ -223,11 +223,6 @@ class AudioFolder(NameIndex):
         self.files = list_files(folder) if files is None else files
         super().__init__(self.files, folder)
 
-    def find(self, name: str) -> str | None:
-        """The real path of the named file, or None if it is missing."""
-        match = self.match(name)
-        return self.identity(match.file) if match else None
-
     def identity(self, file: str) -> str:
         """Gives a file's real path."""
         return os.path.realpath(os.path.join(self.folder, file))

@@ -2,9 +2,10 @@
 
 import csv
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from cmt_plugin.errors import InputError
 from cmt_plugin.text import plain_name
@@ -23,12 +24,6 @@ ROLES = (
     *("filename", "onset", "offset", "duration"),
     *("event_label", "event_labels", "soft", "score"),
 )
-_OTHER_ROLE_NAMES = {
-    "file": "filename",
-    "label": "event_label",
-    "class": "event_label",
-    "labels": "event_labels",
-}
 
 
 @dataclass(frozen=True)
@@ -74,56 +69,33 @@ class LabelOptions:
     expects_detections: bool = False
 
     @classmethod
-    def from_flags(
-        cls,
-        label_column: str | None = None,
-        columns: str | None = None,
-        classes: str | None = None,
-        rename_classes: str | None = None,
-        class_name: str | None = None,
-        time_unit: str | None = None,
-        point_seconds: str | float | None = None,
-        sample_rate: str | float | None = None,
-        channel: int | None = None,
-    ) -> "LabelOptions":
-        """Reads the flags of the same names.
+    def from_flags(cls, **flags: Any) -> "LabelOptions":
+        """Reads the text of ``LABEL_FLAGS``, and a sample_rate and channel.
 
-        Arguments
-        ---------
-        label_column : str, optional
-            A column's name.
-        columns : str, optional
-            Pairs of ROLE=COLUMN, joined by commas.
-        classes : str, optional
-            Names joined by commas. An item that holds a comma is quoted.
-        rename_classes : str, optional
-            Pairs of OLD=NEW, joined by commas.
-        class_name : str, optional
-            A class's name.
-        time_unit, point_seconds, sample_rate, channel : optional
-            As for the class. The seconds and the rate may be text.
-
-        Returns
-        -------
-        options : LabelOptions
+        Lists are joined by commas, and an item that holds a comma is quoted.
+        The flags columns and rename_classes are lists of KEY=VALUE.
 
         Example
         -------
         >>> LabelOptions.from_flags(classes='dog,"Bell, small"').classes
         ('dog', 'Bell, small')
         """
-        if time_unit not in (None, *TIME_UNITS):
-            raise InputError(f"--time_unit {time_unit}: give s, ms or samples.")
+        if (unit := flags.get("time_unit")) not in (None, *TIME_UNITS):
+            raise InputError(f"--time_unit {unit}: give s, ms or samples.")
+
+        def read(flag: str, parse: Callable[[str, object], Any]) -> Any:
+            return parse(flag, flags.get(flag))
+
         return cls(
-            _text("label_column", label_column) or None,
-            _roles(_pairs("columns", columns)),
-            tuple(flag_items("classes", classes)),
-            _pairs("rename_classes", rename_classes),
-            _text("class_name", class_name) or None,
-            time_unit,
-            _positive("point_seconds", point_seconds),
-            _positive("sample_rate", sample_rate),
-            channel,
+            label_column=read("label_column", _text) or None,
+            columns=_roles(read("columns", _pairs)),
+            classes=tuple(read("classes", flag_items)),
+            new_names=read("rename_classes", _pairs),
+            class_name=read("class_name", _text) or None,
+            time_unit=unit,
+            point_seconds=read("point_seconds", _positive),
+            sample_rate=read("sample_rate", _positive),
+            channel=flags.get("channel"),
         )
 
     @property
@@ -179,15 +151,13 @@ def _pairs(flag: str, value: object) -> dict[str, str]:
 
 
 def _roles(pairs: Mapping[str, str]) -> dict[str, str]:
-    columns = {}
-    for key, column in pairs.items():
-        role = _OTHER_ROLE_NAMES.get(key.casefold(), key.casefold())
+    columns = {key.casefold(): column for key, column in pairs.items()}
+    for role, column in columns.items():
         if role not in ROLES or not column:
             raise InputError(
-                f"--columns {key}={column}: write ROLE=COLUMN, where the role "
+                f"--columns {role}={column}: write ROLE=COLUMN, where the role "
                 f"is one of {', '.join(ROLES)}."
             )
-        columns[role] = column
     for one, other in ("offset", "duration"), ("soft", "score"):
         if one in columns and other in columns:
             raise InputError(f"--columns takes {one} or {other}, not both.")

@@ -24,7 +24,7 @@ from cmt_plugin.field.labels.label_set import (
 )
 from cmt_plugin.field.labels.options import LabelOptions
 
-NEEDS_A_NAME = "no selection has a class; name one with --class_name"
+PathLabels = tuple[Path, LabelSet]
 
 
 class LabelReader:
@@ -76,7 +76,7 @@ class LabelReader:
         paths: Sequence[Path],
         as_weak: bool = False,
         as_detections: bool = False,
-    ) -> list[tuple[Path, LabelSet]]:
+    ) -> list[PathLabels]:
         """Reads all that one flag names.
 
         Files that are each for one recording form one table. Of several
@@ -153,14 +153,13 @@ class LabelReader:
                     "not. Keep each kind in a folder of its own."
                 )
             if is_seconds:
-                labels.note(
-                    f"read times as seconds or as the file says, not as {unit}",
-                    path,
+                what = (
+                    f"read times as seconds or as the file says, not as {unit}"
                 )
+                labels.note(what, path)
             else:
-                times.to_seconds(
-                    labels, clips, files, unit, options.sample_rate, path
-                )
+                rate = 1000 if unit == "ms" else options.sample_rate
+                times.to_seconds(labels, clips, files, rate, path)
         if unit == "s" or unit and not is_seconds:
             labels.units = {Unit.SECONDS}
         times.follow_audio(labels, clips, files, options, path)
@@ -214,15 +213,13 @@ class LabelReader:
                 )
 
     def _settle_classes(
-        self,
-        table: list[tuple[Path, LabelSet]],
-        options: LabelOptions,
-        is_partial: bool,
+        self, table: list[PathLabels], options: LabelOptions, is_partial: bool
     ) -> None:
         found = set().union(*(labels.classes() for _, labels in table))
         if not found:
+            self.has_classless_labels = True
             for path, labels in table:
-                found |= self._name_only_class(labels, path)
+                found |= _name_only_class(labels, options.class_name, path)
         self.found_classes |= found
         names = {label: classes.new_name(label, options) for label in found}
         unchosen = sorted(c for c, name in names.items() if name is None)
@@ -238,23 +235,35 @@ class LabelReader:
                 what = f"left out the classes not chosen: {first_few(unchosen)}"
                 labels.note(what, path)
             classes.rename_classes(labels, found, options)
-            _check_limits(path, len({*names.values()} - {None, ""}), labels)
+            for count, limit, things in (
+                (len({*names.values()} - {None, ""}), MAX_CLASSES, "classes"),
+                (len(labels.clips) + len(labels.tracks), MAX_FILES, "clips"),
+            ):
+                if count > limit:
+                    raise InputError(
+                        f"{path}: {count:,} {things}; the limit is {limit:,}."
+                    )
 
-    def _name_only_class(self, labels: LabelSet, path: Path) -> set[str]:
-        name = self.options.class_name
-        self.has_classless_labels = True
-        if NO_CLASS not in labels.notes:
-            return set()
-        if name:
-            classes.name_only_class(labels, name)
-            return {name}
-        labels.note(NEEDS_A_NAME, path)
+
+def _name_only_class(
+    labels: LabelSet, name: str | None, path: Path
+) -> set[str]:
+    """Gives ``--class_name`` to selections of which none has a class."""
+    if NO_CLASS not in labels.notes:
         return set()
+    if not name:
+        labels.note(
+            "no selection has a class; name one with --class_name", path
+        )
+        return set()
+    del labels.notes[NO_CLASS]
+    for clip in labels:
+        clip.events = [event._replace(label=name) for event in clip.events]
+        clip.covered = None
+    return {name}
 
 
-def _joined_by_folder(
-    parts: Iterable[tuple[Path, LabelSet]],
-) -> list[tuple[Path, LabelSet]]:
+def _joined_by_folder(parts: Iterable[PathLabels]) -> list[PathLabels]:
     """Makes ``folder/*.txt`` what ``folder`` would be."""
     groups = defaultdict(list)
     for number, (path, labels) in enumerate(parts):
@@ -268,14 +277,3 @@ def _joined_by_folder(
             group = [(folder, join_files(folder, files, LabelSet()))]
         joined += group
     return joined
-
-
-def _check_limits(path: Path, n_classes: int, labels: LabelSet) -> None:
-    for count, limit, things in (
-        (n_classes, MAX_CLASSES, "classes"),
-        (len(labels.clips) + len(labels.tracks), MAX_FILES, "clips"),
-    ):
-        if count > limit:
-            raise InputError(
-                f"{path}: {count:,} {things}; the limit is {limit:,}."
-            )

@@ -1,4 +1,4 @@
-"""Refusing a table that is in no known format, with the flag that reads it."""
+"""Refusing a file that is in no known format, with the way to read it."""
 
 import re
 import shlex
@@ -7,21 +7,27 @@ from collections.abc import Iterable
 from cmt_plugin.data.numbers import as_time
 from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError
-from cmt_plugin.field.labels.label_table import (
+from cmt_plugin.field.labels.label_file import (
     CLASS_COLUMNS,
     FILE_COLUMNS,
     ROWS_SAMPLED,
     TIME_WORDS,
-    LabelTable,
+    LabelFile,
 )
 from cmt_plugin.field.labels.track_names import is_audio_name
 
 _ROWS_SHOWN = 3
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d|\d\d?[/.]\d\d?[/.]\d{2,4} +\d")
 _RECORDING_WORDS = re.compile("file|audio|video|record|clip|wav")
+A_TABLE = "a table of filename, onset, offset and event_label"
 
 
-def refusal(source: LabelTable, advice: str) -> InputError:
+def not_read(source: LabelFile, what: str, remedy: str) -> InputError:
+    """An error that names a format, and the export that is read."""
+    return source.error(f"this is {what}, which is not read. {remedy}.")
+
+
+def refusal(source: LabelFile, advice: str) -> InputError:
     """An error that says what to do, and shows the columns and first rows."""
     table = source.table
     rows = (" | ".join(row).rstrip(" |") for row in table.cells[:_ROWS_SHOWN])
@@ -33,7 +39,7 @@ def refusal(source: LabelTable, advice: str) -> InputError:
     return table.error(f"found no header. {advice}", 0)
 
 
-def unknown_format(source: LabelTable, advice: str = "") -> InputError:
+def unknown_format(source: LabelFile, advice: str = "") -> InputError:
     """A refusal that proposes ``--columns``, for the user to check."""
     timed = (c for c, key in enumerate(source.keys) if TIME_WORDS.search(key))
     refuse_dates(source.table, timed)
@@ -66,7 +72,7 @@ def refuse_dates(table: Table, columns: Iterable[int]) -> None:
             )
 
 
-def _likely_roles(source: LabelTable) -> dict[str, int]:
+def _likely_roles(source: LabelFile) -> dict[str, int]:
     """A guess, which is only ever shown."""
     kinds, keys, roles = source.kinds, source.keys, dict(source.roles)
     sample = source.table.cells[:ROWS_SAMPLED]

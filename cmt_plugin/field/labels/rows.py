@@ -1,10 +1,8 @@
 """From a table whose columns have roles, to each recording's labels."""
 
-import ast
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -14,8 +12,8 @@ from cmt_plugin.data.numbers import as_number, check_times, read_numbers
 from cmt_plugin.data.tables import is_summary
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels import marks
-from cmt_plugin.field.labels.label_set import NO_CLASS, ClipLabels, Unit
-from cmt_plugin.field.labels.label_table import LabelTable
+from cmt_plugin.field.labels.label_file import LabelFile
+from cmt_plugin.field.labels.label_set import NO_CLASS, Unit
 from cmt_plugin.field.labels.refusals import refuse_dates
 from cmt_plugin.text import plain_name
 
@@ -29,15 +27,16 @@ _UNIT_IN_NAME = re.compile(
 )
 # The lists of a ``ClipLabels`` to which a row can go.
 _KINDS = "events", "soft", "unknown"
+# A list as Python or JSON writes it, which must not pass for one class.
 _LIST = re.compile(r"""[\[({]\s*['"].*|\[(\s*[{\[].*|.*,.*\]|\])""", re.S)
 
 
-def add_events(source: LabelTable, times: np.ndarray | None = None) -> None:
+def add_events(source: LabelFile, times: np.ndarray | None = None) -> None:
     """Adds each row's event, soft label, unknown stretch or mark.
 
     Arguments
     ---------
-    source : LabelTable
+    source : LabelFile
         The rows.
     times : numpy.ndarray, optional
         What ``read_times`` gave, if the format has changed it.
@@ -48,7 +47,7 @@ def add_events(source: LabelTable, times: np.ndarray | None = None) -> None:
     clips, times = clips[has_times], times[:, has_times]
     table, roles = source.table, source.roles
     is_plural = source.find("event_labels") == roles.get("event_label")
-    classes = row_classes(source, at_commas=is_plural)
+    classes = _row_classes(source, at_commas=is_plural)
     if "mark" in roles:
         return _add_marks(source, zip(clips, classes, *times.tolist()))
     values = np.array([1.0], dtype=object).repeat(len(table))
@@ -69,22 +68,15 @@ def add_events(source: LabelTable, times: np.ndarray | None = None) -> None:
     _share_out(source["filename"], clips, kinds, times, classes, values)
 
 
-def add_tags(source: LabelTable, at_commas: bool = True) -> None:
+def add_tags(source: LabelFile, at_commas: bool = True) -> None:
     """Adds each row's classes as weak labels."""
     source.labels.is_weak = True
-    column = source.roles["event_label"]
-    # With commas between columns too, unquoted labels spill over the row's end.
-    if source.table.header.delimiter == "," and column == len(source.keys) - 1:
-        cells = source.table.cells[:, column:]
-        if at_commas and cells.shape[1] > 1:
-            cells[:, 0] = [",".join(row).rstrip(",") for row in cells]
-            cells[:, 1:] = ""
-    classes = row_classes(source, at_commas=at_commas)
+    classes = _row_classes(source, at_commas=at_commas)
     for clip, names in zip(row_clips(source), classes):
         clip.tags += names
 
 
-def read_times(source: LabelTable) -> np.ndarray:
+def read_times(source: LabelFile) -> np.ndarray:
     """Gives onsets and offsets, [2, rows]; NaN where there is no event."""
     table, roles = source.table, source.roles
     table.refuse_extra_cells()
@@ -121,7 +113,7 @@ def read_times(source: LabelTable) -> np.ndarray:
 
 
 def choose_channel(
-    source: LabelTable, times: np.ndarray, column: int | None, first: int
+    source: LabelFile, times: np.ndarray, column: int | None, first: int
 ) -> None:
     """Blanks the times of the rows that are not for the chosen channel."""
     chosen = source.options.channel
@@ -149,35 +141,34 @@ def added(onsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return np.where(lengths > 0, ends, onsets + lengths)
 
 
-def row_clips(source: LabelTable) -> np.ndarray:
+def row_clips(source: LabelFile) -> np.ndarray:
     """Gives each row's ``ClipLabels``, listing the recordings that are new."""
-
-    def clip(name: str) -> ClipLabels:
-        if not name:
-            raise ValueError("the row has no filename.")
-        if is_summary(name):
-            raise ValueError(f"{name!r} begins a row of sums. Remove the row.")
-        return source.labels.clip(_one_line(name).replace("\\", "/"))
-
-    source.table.refuse_extra_cells()
-    if "filename" in source.roles:
-        return source.table.parse(source.roles["filename"], clip)
-    only = source.labels.clip(source.recording)
-    return np.array([only]).repeat(len(source.table))
+    table, clip = source.table, source.labels.clip
+    table.refuse_extra_cells()
+    if (column := source.roles.get("filename")) is None:
+        return np.array([clip(source.recording)]).repeat(len(table))
+    return table.parse(column, lambda cell: clip(listed_name(cell)))
 
 
-def row_classes(source: LabelTable, at_commas: bool) -> np.ndarray:
+def listed_name(cell: str) -> str:
+    """Reads a recording's name, or raises ValueError if the cell is none."""
+    if not cell:
+        raise ValueError("the row has no filename.")
+    if is_summary(cell):
+        raise ValueError(f"{cell!r} begins a row of sums. Remove the row.")
+    return _one_line(cell).replace("\\", "/")
+
+
+def _row_classes(source: LabelFile, at_commas: bool) -> np.ndarray:
     """Gives each row's list of classes."""
 
     def classes(text: str) -> list[str]:
-        if _LIST.fullmatch(text):
-            what = "read a list in brackets as the classes in it"
-            source.labels.notes[what] = [str(source.table.path)]
-            names = _listed(text)
-        elif at_commas and ";" in text:
-            raise ValueError(f"write {text!r} as class names joined by commas.")
-        else:
-            names = text.split(",") if at_commas else [text]
+        if _LIST.fullmatch(text) or at_commas and ";" in text:
+            raise ValueError(
+                f"{text[:80]!r} is not a list of names that is read. Write "
+                "class names joined by commas, without brackets."
+            )
+        names = text.split(",") if at_commas else [text]
         return list(filter(None, (_one_line(name).strip() for name in names)))
 
     return source.table.parse(source.roles.get("event_label"), classes)
@@ -208,25 +199,13 @@ def _share_out(
         getattr(clip, _KINDS[kind]).extend(events[start:stop])
 
 
-def _listed(text: str) -> list[str]:
-    """Reads a list as Python or JSON writes it."""
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-        items = ast.literal_eval(text)
-        if isinstance(items, list | tuple | set):
-            if all(type(item) in (str, int) for item in items):
-                return sorted(map(str, items))
-    raise ValueError(
-        f"{text[:80]!r} is not a list of names. Join classes by commas."
-    )
-
-
 def _one_line(cell: str) -> str:
     if "\n" in cell:
         raise ValueError("a quoted name runs over several lines.")
     return plain_name(cell)
 
 
-def _unit(source: LabelTable, column: int, first_cell: str) -> str | None:
+def _unit(source: LabelFile, column: int, first_cell: str) -> str | None:
     """The unit that a column's times, its name or its format states."""
     if ":" in first_cell:
         return "s"
@@ -252,7 +231,7 @@ def _score(text: str) -> float:
     return value if value is not None and math.isfinite(value) else 1.0
 
 
-def _add_marks(source: LabelTable, rows: Iterable[tuple]) -> None:
+def _add_marks(source: LabelFile, rows: Iterable[tuple]) -> None:
     source.note(marks.LEFT_OUT, source["mark"] == marks.UNMARKED)
     for row, (mark, (clip, *marked)) in enumerate(zip(source["mark"], rows)):
         try:

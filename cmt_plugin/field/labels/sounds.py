@@ -1,6 +1,7 @@
 """The audio of labels, for the commands that can do without it."""
 
 import os
+import posixpath
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -25,9 +26,7 @@ def audio_beside(labels: Path, names: Collection[str]) -> dict[str, str]:
         for folder in folders:
             with suppress(OSError, ValueError):
                 listed = filter(is_audio_name, os.listdir(home / folder))
-                files += (
-                    f"{folder}/{file}" if folder else file for file in listed
-                )
+                files += (posixpath.join(folder, file) for file in listed)
         index, found = NameIndex(files, home), {}
         for name in names if files else ():
             with suppress(InputError):
@@ -63,9 +62,8 @@ def some_lengths(
     for name in labelled[:: len(labelled) // _RECORDINGS_MEASURED + 1]:
         with suppress(soundfile.LibsndfileError, UnicodeError):
             lengths[name] = soundfile.info(files[name]).duration
-        if lengths.get(name, 0) < max(
-            e.offset for e in clips[name].selections()
-        ):
+        end = max(event.offset for event in clips[name].selections())
+        if lengths.get(name, 0) < end:
             lengths.pop(name, None)
             with suppress(InputError):
                 lengths[name] = seconds_of(files[name])

@@ -30,11 +30,10 @@ def to_seconds(
     labels: LabelSet,
     clips: Clips,
     files: Mapping[str, str],
-    unit: str,
     rate: float | None,
     source: Path,
 ) -> None:
-    """Converts times in "ms" or "samples", at a rate or at each file's own."""
+    """Converts times that count at a rate, or else at each file's own."""
     ends = (event.offset for clip in labels for event in clip.selections())
     if Unit.UNSTATED_FRACTIONS in labels.units and max(ends, default=0) < 1000:
         raise InputError(
@@ -46,15 +45,12 @@ def to_seconds(
     for name, clip in clips.items():
         if not (clip.events or clip.soft or clip.unknown):
             continue
-        if unit == "samples" and not rate and name not in files:
+        if not rate and name not in files:
             raise InputError(
                 f"{source}: its times are in samples, and {name} is not beside "
                 "it to tell their rate. Give --sample_rate."
             )
-        per_second = (
-            1000 if unit == "ms" else rate or sample_rate_of(files[name])
-        )
-        _retime(clip, per_second)
+        _retime(clip, rate or sample_rate_of(files[name]))
 
 
 def follow_audio(
@@ -78,15 +74,12 @@ def follow_audio(
             fits_slowed = (
                 factor > 1 and end * factor <= seconds_of(path) * 1.001
             )
-            n_boxed, n_slowed = (
-                n_boxed + bool(clip.band),
-                n_slowed + (factor > 1),
-            )
+            n_boxed += bool(clip.band)
+            n_slowed += factor > 1
             if fits_slowed and clip.band and clip.band[1] > top:
                 _retime(clip, 1 / factor)
-                labels.note(
-                    "stretched real times to their time-expanded audio", name
-                )
+                what = "stretched real times to their time-expanded audio"
+                labels.note(what, name)
             elif fits_slowed and not clip.band:
                 unclear.append(name)
             elif clip.band and clip.band[0] >= top:
@@ -170,34 +163,29 @@ def require_fit(
         The label file, for messages.
     """
     events = {
-        n: [e for e in c.selections() if e.label] for n, c in clips.items()
+        name: some
+        for name, clip in clips.items()
+        if (some := [event for event in clip.selections() if event.label])
     }
-    if known := [
-        (events[n], seconds[n]) for n in events if n in seconds and events[n]
-    ]:
+    if known := [(events[n], seconds[n]) for n in events if n in seconds]:
         return require_mostly_within(known, source, GIVE_THE_UNIT)
-    ends = {
-        n: max(e.offset for e in some) for n, some in events.items() if some
-    }
+    ends = {n: max(e.offset for e in some) for n, some in events.items()}
     for name in (name for name in ends if ends[name] > MAX_SECONDS):
         raise InputError(
             f"{source}: {clip_id(name)} has a time of {ends[name]:,.0f} s, and "
             f"the limit is {MAX_HOURS} hours. Times count from the recording's "
             "start. " + GIVE_THE_UNIT
         )
-    if (
-        labels.units == {Unit.UNSTATED_WHOLE}
-        and max(ends.values(), default=0) >= _DOUBTFUL_END
-    ):
+    last = max(ends.values(), default=0)
+    if labels.units == {Unit.UNSTATED_WHOLE} and last >= _DOUBTFUL_END:
         lengths = [event.duration for some in events.values() for event in some]
         # Segments of one length are seconds.
         is_fixed = len(lengths) > 1 and len(set(lengths)) == 1
         if median(lengths) >= _DOUBTFUL_LENGTH and not is_fixed:
             raise InputError(
-                f"{source}: its times are whole numbers up to "
-                f"{max(ends.values()):,.0f}, which may be seconds, "
-                "milliseconds or samples, and no audio is beside it to tell. "
-                "Give --time_unit s, ms or samples."
+                f"{source}: its times are whole numbers up to {last:,.0f}, "
+                "which may be seconds, milliseconds or samples, and no audio "
+                "is beside it to tell. Give --time_unit s, ms or samples."
             )
 
 

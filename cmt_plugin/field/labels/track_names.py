@@ -84,9 +84,5 @@ def by_recording(
     for track, clip in labels.tracks.items():
         name = recording_name(track, recordings)
         name = names.setdefault(clip_id(name), name)
-        if name in clips:
-            labels.note("joined several label files of one recording", name)
-            clips[name].extend(clip)
-        else:
-            clips[name] = clip
+        labels.join(clips, name, clip, name)
     return clips

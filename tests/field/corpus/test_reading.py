@@ -1,4 +1,5 @@
 import os
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from cmt_plugin.audio import reading
 from cmt_plugin.data.manifest import Corpus
 from cmt_plugin.data.report import preparation_report
 from cmt_plugin.field import file_search as folders
-from cmt_plugin.field.corpus.listings import Source
 from cmt_plugin.files import write_tsv
 from tests.corpora import CLASSES, STRONG_HEADER, write_audio
+
+Source = namedtuple("Source", "split folder table", defaults=[None])
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def source(tmp_path):
 @pytest.fixture
 def prepare(prepared):
     def run(*sources, **options):
-        for split, folder, table, *_ in sources:
+        for split, folder, table in sources:
             options |= {f"{split}_folder": folder, f"{split}_tsv": table}
         corpus = prepared(**options)
         return corpus, [repair[:3] for repair in corpus.repairs]

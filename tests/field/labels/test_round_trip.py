@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from itertools import starmap
 
 import pytest
@@ -103,3 +105,11 @@ def test_convert_keeps_its_input_and_one_track_to_a_file(saved, convert):
     path = saved("a.wav|1|2|dog\nb.wav|1|2|dog")
     with pytest.raises(SystemExit, match="2 recordings.*folder"):
         convert(path, "--format audacity")
+
+
+def test_the_writers_load_no_slow_library():
+    code = "import sys, cmt_plugin.field.labels.{}; print(*sys.modules)"
+    for module in "event_output", "options":
+        command = [sys.executable, "-c", code.format(module)]
+        loaded = subprocess.check_output(command, text=True).split()
+        assert not {"pandas", "scipy", "torch"} & set(loaded)

@@ -64,6 +64,8 @@ def test_a_textgrids_tiers_are_chosen(tier, rows, encoding, tmp_path, convert):
         ),
         (eaf(second_time=""), "--label_column calls", "not aligned"),
         (eaf(linked("a.wav") + linked("b.wav")), "", "linked to a.wav, b.wav"),
+        (eaf(linked("a.wav", more='TIME_ORIGIN="x"')), "", "TIME_ORIGIN"),
+        ("calls|1250|2500|1250|toad", "--label_column 2", "another role"),
         (eaf()[:-9], "", "not valid XML"),
         (
             "Begin Time - msec|Duration - msec|calls\n1250|1250|toad",

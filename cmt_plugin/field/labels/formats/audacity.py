@@ -1,4 +1,4 @@
-"""Audacity's label tracks, which are also Scaper's and DCASE 2016's form."""
+"""Writing Audacity's label tracks."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,55 +9,14 @@ import numpy as np
 from cmt_plugin.events import Event
 from cmt_plugin.field.labels import marks
 from cmt_plugin.field.labels.label_set import Part
-from cmt_plugin.field.labels.label_table import LabelTable
-from cmt_plugin.text import bare_cell, plain_name
+from cmt_plugin.text import bare_cell
 
 FILE_ENDING = ".txt"
-# It begins the row of frequencies under a spectral label.
-FREQUENCY_MARK = "\\"
-_SCORED = re.compile(r"(.*) \(score (\d\.\d+)\)")
 # The first label of a track of marks, before the recording's path.
-_REVIEW_OF = "cmt-sed review of "
-_SIX_DECIMALS = re.compile(r"\d+[.,]\d{6,}")
-_MARKED = re.compile(r"(.*)\[\s*mark\s*:([^\[\]]*)\]", re.I)
-
-
-def wrote(source: LabelTable) -> bool:
-    """Whether a table's times have Audacity's six decimals."""
-    times = source.table.cells[:, :2].flat
-    return len(source.keys) == 3 and all(map(_SIX_DECIMALS.fullmatch, times))
-
-
-def split_labels(source: LabelTable, times: np.ndarray) -> None:
-    """Takes out of a track's texts the scores and marks that we put in."""
-    texts = set(source["event_label"])
-    titles = sorted(text for text in texts if text.startswith(_REVIEW_OF))
-    if len(titles) > 1:
-        raise source.table.error(
-            "the track has the marks of two recordings. Export each "
-            "recording's labels by themselves."
-        )
-    for title in titles:
-        source.recording = plain_name(title.removeprefix(_REVIEW_OF))
-        times[:, source["event_label"] == title] = np.nan
-    marked = {
-        t: m for t in texts if t[-1:] == "]" and (m := _MARKED.fullmatch(t))
-    }
-    scored = {t: m for t in texts if (m := _SCORED.fullmatch(t))}
-    source.labels.is_marks = bool(titles or marked)
-    role, parts = (
-        ("mark", marked) if source.labels.is_marks else ("score", scored)
-    )
-    if source.labels.is_marks or scored:
-        whole = source["event_label"]
-        for name, n in (role, 2), ("event_label", 1):
-            source.add_column(
-                name,
-                (
-                    parts[t][n].strip() if t in parts else t * (n == 1)
-                    for t in whole
-                ),
-            )
+REVIEW_OF = "cmt-sed review of "
+# How the writers below add to a label's text.
+SCORED = re.compile(r"(.*) \(score (\d\.\d+)\)")
+MARKED = re.compile(r"(.*)\[\s*mark\s*:([^\[\]]*)\]", re.I)
 
 
 def write(
@@ -104,7 +63,7 @@ def write_unmarked(file: TextIO, path: str, events: Sequence[Event]) -> None:
     """
     tag = f" [mark: {marks.UNMARKED}]"
     tagged = (event._replace(label=event.label + tag) for event in events)
-    write(file, [Part(path, [Event(0.0, 0.0, _REVIEW_OF + path), *tagged])])
+    write(file, [Part(path, [Event(0.0, 0.0, REVIEW_OF + path), *tagged])])
 
 
 def _seconds(time: float) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cmt_plugin.events import Event
-from cmt_plugin.field.labels.label_table import LabelTable
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.field.labels.rows import read_times, row_clips
 from cmt_plugin.text import plain_name
 
@@ -14,7 +14,7 @@ _FEW_SHOT = frozenset(["pos", "neg", _UNKNOWN])
 _MARKS = _PRESENT | _ABSENT | _FEW_SHOT
 
 
-def find(source: LabelTable) -> list[int]:
+def find(source: LabelFile) -> list[int]:
     """Finds the columns that stand for classes, if that is the table's form.
 
     Those with POS, NEG or UNK always do. Those with 0 and 1 do if they are most
@@ -32,31 +32,24 @@ def find(source: LabelTable) -> list[int]:
     return binary if is_chosen or is_most else []
 
 
-def read(source: LabelTable, columns: list[int]) -> None:
+def read(source: LabelFile, columns: list[int]) -> None:
     """Reads events, or weak labels. Classes without a column are unknown."""
     table, labels = source.table, source.labels
     labels.is_weak = not source.has_times
-    if passed_over := [c for c in source.others() if c not in columns]:
-        source.note(
-            f"took no classes from the columns {source.listed(passed_over)}"
-        )
+    if passed_over := source.listed(
+        c for c in source.others() if c not in columns
+    ):
+        source.note(f"took no classes from the columns {passed_over}")
     names = [plain_name(source.names[column]) for column in columns]
     clips, covered = row_clips(source), frozenset(names)
     if source.has_times and not labels.clips:
         labels.clip(source.recording)
     for clip in labels:
         clip.covered = covered
-    times = (
-        read_times(source) if source.has_times else np.zeros((2, len(table)))
-    )
-    for row, index in np.argwhere(
-        ~np.transpose([table.matches(c, _is_absent) for c in columns])
-    ).tolist():
-        clip, name, mark = (
-            clips[row],
-            names[index],
-            table.cells[row, columns[index]],
-        )
+    times = np.zeros((2, len(table))) if labels.is_weak else read_times(source)
+    is_absent = np.transpose([table.matches(c, _is_absent) for c in columns])
+    for row, index in np.argwhere(~is_absent).tolist():
+        clip, name, mark = clips[row], names[index], table[columns[index]][row]
         is_unknown = mark.casefold() == _UNKNOWN
         if mark.casefold() not in _MARKS or np.isnan(times[0, row]):
             raise table.error(

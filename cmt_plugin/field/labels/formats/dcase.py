@@ -1,10 +1,9 @@
 """Writing DCASE's table of events, and the same with clock times."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from typing import TextIO
 
-from cmt_plugin.data.dcase_tables import STRONG_COLUMNS
 from cmt_plugin.field.labels.label_set import Part
 from cmt_plugin.files import write_rows
 
@@ -34,21 +33,11 @@ def write(
     delimiter : str
         What lies between the columns.
     """
-    columns = [*STRONG_COLUMNS, *more_columns]
+    columns = ["filename", "onset", "offset", "event_label", *more_columns]
     write_rows(file, [columns], delimiter)
     for part in parts:
         rows = ([row.get(column) for column in columns] for row in _rows(part))
         write_rows(file, rows, delimiter)
-
-
-def tag_rows(tags: Mapping[str, Sequence[str]]) -> list[Sequence[object]]:
-    """Gives weak labels as a table: a row for each class, with empty times."""
-    rows = (
-        (name, "", "", label)
-        for name, classes in tags.items()
-        for label in classes or [""]
-    )
-    return [STRONG_COLUMNS, *rows]
 
 
 def _rows(part: Part) -> Iterator[dict[str, object]]:

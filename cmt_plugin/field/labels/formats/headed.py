@@ -5,12 +5,12 @@ import numpy as np
 from cmt_plugin.data.dcase_tables import STRONG_COLUMNS, UNKNOWN_COLUMN
 from cmt_plugin.field.labels import marks
 from cmt_plugin.field.labels.formats import class_columns, elan, raven, soft
-from cmt_plugin.field.labels.label_table import (
+from cmt_plugin.field.labels.label_file import (
     CLASS_COLUMNS,
     FILE_COLUMNS,
     REMARKS,
     TIME_WORDS,
-    LabelTable,
+    LabelFile,
 )
 from cmt_plugin.field.labels.refusals import refusal, unknown_format
 from cmt_plugin.field.labels.rows import (
@@ -54,7 +54,7 @@ _FORMATS = (
 )
 
 
-def read(source: LabelTable) -> None:
+def read(source: LabelFile) -> None:
     """Reads a table in a known format, or as the user describes it."""
     if elan.has_header(source):
         return elan.read_headed(source)
@@ -92,7 +92,7 @@ def read(source: LabelTable) -> None:
         _read_weak(source, is_meant or bool(roles))
 
 
-def _read_timed(source: LabelTable) -> None:
+def _read_timed(source: LabelFile) -> None:
     if columns := _find_classes(source):
         return class_columns.read(source, columns)
     if not (source["onset"].any() or source["offset"].any()):
@@ -118,7 +118,7 @@ def _read_timed(source: LabelTable) -> None:
     add_events(source, times)
 
 
-def _read_weak(source: LabelTable, is_meant: bool) -> None:
+def _read_weak(source: LabelFile, is_meant: bool) -> None:
     """Refuses a table whose times might be ignored without the user knowing."""
     if source.roles.keys() & {"onset", "offset", "duration", "mark"}:
         raise unknown_format(
@@ -140,46 +140,36 @@ def _read_weak(source: LabelTable, is_meant: bool) -> None:
     add_tags(source)
 
 
-def _find_classes(source: LabelTable) -> list[int]:
+def _find_classes(source: LabelFile) -> list[int]:
     """Gives the class its column, or lists those that each stand for one."""
     if "event_label" in source.roles:
         return []
     if source.has("notated_path", "sequence", "annotation"):
         raise refusal(source, "crowsetta's table needs its column label.")
     others = source.others()
-    usual = [
-        column for column in others if source.keys[column] in CLASS_COLUMNS
-    ]
+    usual = [c for c in others if source.keys[c] in CLASS_COLUMNS]
     if source.has("audiofilename") or not usual:
         if columns := class_columns.find(source):
             return columns
+    advice = "Say which holds the class with --label_column."
     if len(usual) == 1:
         source.assign(event_label=usual[0])
         if source.options.label_column:
             source.note(
                 f"read the classes from the column {source.listed(usual)}"
             )
-    elif not (source.has_times or usual) and source.has("duration"):
-        raise source.table.error("this table holds durations, not labels.")
-    elif (
-        usual
-        or not source.has_times
-        or others
-        and not source.options.class_name
-    ):
-        otherwise = (
-            "If all rows are of one class, name it with --class_name."
-            if source.has_times
-            else "If classes are columns of 0 and 1, list them in --classes."
-        )
-        raise refusal(
-            source,
-            f"Say which holds the class with --label_column. {otherwise}",
-        )
+    elif not source.has_times:
+        if source.has("duration") and not usual:
+            raise source.table.error("this table holds durations, not labels.")
+        advice += " If classes are columns of 0 and 1, list them in --classes."
+        raise refusal(source, advice)
+    elif usual or others and not source.options.class_name:
+        advice += " If all rows are of one class, name it with --class_name."
+        raise refusal(source, advice)
     return []
 
 
-def _require_one_recording(source: LabelTable) -> None:
+def _require_one_recording(source: LabelFile) -> None:
     """A column that names recordings must not be passed over."""
     is_named = source.is_described or source.has("common_name")
     doubtful = [
@@ -199,27 +189,24 @@ def _require_one_recording(source: LabelTable) -> None:
         )
 
 
-def _locate_kaleidoscope(source: LabelTable) -> None:
+def _locate_kaleidoscope(source: LabelFile) -> None:
     """Takes the class that a person gave, and each recording's folder."""
-    manual = source.find("manual_id")
-    if source.table[manual].any() and not source.options.class_name:
-        source.assign(event_label=manual)
-    elif source.has("auto_id") and "event_label" not in source.roles:
-        if not source.options.class_name:
+    if not (source.options.class_name or "event_label" in source.roles):
+        if source.table[source.find("manual_id")].any():
+            source.assign(event_label="manual_id")
+        elif source.has("auto_id"):
             raise source.table.error(
                 "MANUAL ID is empty. For the classifier's own classes, give "
                 "--label_column 'AUTO ID'. They include Noise and NoID."
             )
     folders = source.table[source.find("folder")]
-    if len(set(folders)) > 1 and source.roles["filename"] == source.find(
-        "in_file"
-    ):
-        relative = (f.replace("\\", "/").removeprefix("./") for f in folders)
-        paths = zip(relative, source["filename"])
-        source.add_column(
-            "filename",
-            (
-                f"{f.rstrip('/')}/{n}" if n and f.strip(".") else n
-                for f, n in paths
-            ),
-        )
+    is_bare = source.roles["filename"] == source.find("in_file")
+    if is_bare and len(set(folders)) > 1:
+        source.add_column("filename", map(_path, folders, source["filename"]))
+
+
+def _path(folder: str, name: str) -> str:
+    folder = folder.replace("\\", "/").removeprefix("./")
+    return (
+        f"{folder.rstrip('/')}/{name}" if name and folder.strip(".") else name
+    )

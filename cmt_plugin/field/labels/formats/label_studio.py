@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from cmt_plugin.data.tables import Table
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.field.labels.label_set import LabelSet
-from cmt_plugin.field.labels.label_table import LabelTable
-from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.field.labels.rows import add_events, add_tags
 from cmt_plugin.field.labels.track_names import is_audio_name
 from cmt_plugin.text import plain_name
@@ -32,34 +28,26 @@ class _Answer(NamedTuple):
 
 def is_label_studio(content: Any) -> bool:
     """Whether parsed JSON is a list of tasks, or one task."""
-    tasks = content if isinstance(content, list) else [content]
+    first = _as_list(content)[:1]
     marks = {"annotations", "completions", "annotation_id", "annotator", "data"}
-    return all(isinstance(t, dict) and marks & t.keys() for t in tasks[:1])
+    return all(isinstance(t, dict) and marks & t.keys() for t in first)
 
 
-def read(
-    path: Path, content: Any, options: LabelOptions, labels: LabelSet
-) -> None:
+def read(source: LabelFile, content: Any) -> None:
     """Reads regions as events, or choices as weak labels if there are none.
 
     Arguments
     ---------
-    path : pathlib.Path
-        The file, for messages.
+    source : LabelFile
+        Its ``label_column`` chooses among the controls of the labelling form.
     content : list or dict
         The parsed export. Predictions and cancelled annotations are ignored.
-    options : LabelOptions
-        Its ``label_column`` chooses among the controls of the labelling form.
-    labels : LabelSet
-        Where the labels go.
     """
-    tasks, names = [], set()
-    for number, task in enumerate(
-        content if isinstance(content, list) else [content], 1
-    ):
-        place = f"{path}, task {number}"
+    tasks, names, labels = [], set(), source.labels
+    for number, task in enumerate(_as_list(content), 1):
+        place = f"{source.path}, task {number}"
         name = _recording(task, place)
-        if not (annotations := _annotations(task, options.label_column)):
+        if not (annotations := _annotations(task, source.options.label_column)):
             labels.note("left out a task that has no annotation", place)
             continue
         if len(annotations) > 1 or name in names:
@@ -69,11 +57,11 @@ def read(
 
     everything = [answer for _, _, answers in tasks for answer in answers]
     if everything and not any(a.times or a.classes for a in everything):
-        raise InputError(
-            f"{path}: found no audio regions and no choices. Export the "
-            "project as JSON, or name a choice's field with --label_column."
+        raise source.error(
+            "found no audio regions and no choices. Export the project as "
+            "JSON, or name a choice's field with --label_column."
         )
-    control = _control(path, everything, options, labels)
+    control = _control(source, everything)
     chosen = [answer for answer in everything if answer.control == control]
     is_weak = bool(chosen) and not any(answer.times for answer in chosen)
     records = []
@@ -84,16 +72,16 @@ def read(
             if answer.control == control and (is_weak or answer.times)
             for label in answer.classes
         ]
-        regions = {
-            answer.times for answer in answers if answer.times and not is_weak
-        }
+        regions = {a.times for a in answers if a.times and not is_weak}
         named += ((times, "") for times in sorted(regions - dict(named).keys()))
         for times, label in named or [(None, "")]:
             records.append((number, name, *(times or ("", "")), label))
-    table = Table.of_records(path, "audio start end label", records, "task")
-    source = LabelTable(table, options, labels, "s")
-    source.assign(filename=0, onset=1, offset=2, event_label=3)
+    source.load_records("filename onset offset event_label", records, "task")
     add_tags(source, at_commas=False) if is_weak else add_events(source)
+
+
+def _as_list(content: Any) -> list:
+    return content if isinstance(content, list) else [content]
 
 
 def _recording(task: dict, place: str) -> str:
@@ -139,7 +127,7 @@ def _minimal_answers(task: dict, chosen: str | None) -> Iterator[_Answer]:
         # A single choice is plain text, which looks like any other field.
         if isinstance(values, str) and control == chosen:
             values = {"choices": [values]}
-        for value in values if isinstance(values, list) else [values]:
+        for value in _as_list(values):
             if isinstance(value, dict):
                 yield _answer({"from_name": control, "value": value})
     # Unlike the full export, this one cannot show that nothing was marked.
@@ -150,10 +138,8 @@ def _answer(item: Any) -> _Answer:
     value, times = item.get("value", {}), None
     if "start" in value or "end" in value:
         start = float(value["start"])
-        times = (
-            str(0.0 if -_SLACK_SECONDS < start < 0 else start),
-            str(value["end"]),
-        )
+        start = 0.0 if -_SLACK_SECONDS < start < 0 else start
+        times = str(start), str(value["end"])
     kind = next((key for key in _CLASS_KEYS if key in value), "")
     # A taxonomy gives the path down to each class.
     classes = [
@@ -164,21 +150,20 @@ def _answer(item: Any) -> _Answer:
     return _Answer(control, kind, times, [name for name in classes if name])
 
 
-def _control(
-    path: Path, answers: list[_Answer], options: LabelOptions, labels: LabelSet
-) -> str | None:
+def _control(source: LabelFile, answers: list[_Answer]) -> str | None:
     """Chooses the control that gives the class, as a column is chosen."""
     named = [answer for answer in answers if answer.classes]
-    if options.label_column in {answer.control for answer in named}:
-        labels.used_columns = {options.label_column or ""}
-        return options.label_column
+    chosen = source.options.label_column
+    if chosen and chosen in {answer.control for answer in named}:
+        source.labels.used_columns.add(chosen)
+        return chosen
     if any(answer.times for answer in answers):
         named = [answer for answer in named if answer.times]
     named = [answer for answer in named if answer.kind == "labels"] or named
     controls = sorted({answer.control for answer in named})
     if len(controls) > 1:
-        raise InputError(
-            f"{path}: the class could be under {first_few(controls)}. Choose "
-            "one with --label_column."
+        raise source.error(
+            f"the class could be under {first_few(controls)}. Choose one with "
+            "--label_column."
         )
     return controls[0] if controls else None

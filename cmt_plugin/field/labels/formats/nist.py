@@ -1,15 +1,12 @@
 """NIST's RTTM and CTM, whose columns are words."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
 from cmt_plugin.data.numbers import as_number
-from cmt_plugin.data.tables import Header, parse_table
-from cmt_plugin.field.labels.label_set import LabelSet
-from cmt_plugin.field.labels.label_table import LabelTable
-from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.data.tables import Header, Table, parse_table
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.field.labels.rows import add_events, choose_channel, read_times
 
 _TOP_CHARACTERS = 10_000
@@ -31,29 +28,23 @@ def is_rttm(text: str) -> bool:
     return bool(_RTTM_RECORD.search(text, 0, _TOP_CHARACTERS))
 
 
-def is_ctm(path: Path, text: str) -> bool:
+def is_ctm(text: str) -> bool:
     """Without its suffix, CTM shows in a duration that cannot be an offset."""
     records = _CTM_RECORD.findall(text, 0, _TOP_CHARACTERS)
-    return path.suffix.lower() == ".ctm" or any(
+    return any(
         (as_number(length) or 0) < (as_number(onset) or 0)
         for onset, length in records
     )
 
 
-def read_rttm(
-    path: Path, text: str, options: LabelOptions, labels: LabelSet
-) -> None:
+def read_rttm(source: LabelFile, text: str) -> None:
     """Reads SPEAKER records as events, and NOSCORE records as unknown."""
-    source = _words(path, text, options, labels)
+    _load_words(source, text)
     is_other = source.table.matches(0, _OTHER_RECORDS.__contains__)
     source.note("passed over a record that is not a SPEAKER's", is_other)
     table = source.table.where(~is_other & (source.table[0] != "SPKR-INFO"))
     is_whole = np.isin(table[0], ["SPEAKER", "NOSCORE"]) & (table[7] != "")
-    for column in 8, 9:
-        is_whole &= table.matches(
-            column,
-            lambda text: text in ("", _EMPTY) or as_number(text) is not None,
-        )
+    is_whole &= _is_number(table, 8, _EMPTY) & _is_number(table, 9, _EMPTY)
     table.refuse(
         ~is_whole | (table[10] != ""),
         "an RTTM record is SPEAKER, the recording, channel, onset, duration, "
@@ -65,18 +56,13 @@ def read_rttm(
     _add_channels_events(source, 2)
 
 
-def read_ctm(
-    path: Path, text: str, options: LabelOptions, labels: LabelSet
-) -> None:
+def read_ctm(source: LabelFile, text: str) -> None:
     """Reads the recording, channel, onset, duration, class and any score."""
-    source = _words(path, text, options, labels)
+    _load_words(source, text)
     # These lines only bracket a word's alternatives.
     source.table = source.table.where(source.table[2] != "*")
     source.table.refuse(
-        (source.table[4] == "")
-        | ~source.table.matches(
-            5, lambda t: t in ("", "NA") or as_number(t) is not None
-        ),
+        (source.table[4] == "") | ~_is_number(source.table, 5, "NA"),
         "a CTM record is the recording, channel, onset, duration, class and "
         "perhaps a confidence. No field can hold a space.",
     )
@@ -85,7 +71,7 @@ def read_ctm(
     _add_channels_events(source, 1)
 
 
-def _add_channels_events(source: LabelTable, column: int) -> None:
+def _add_channels_events(source: LabelFile, column: int) -> None:
     """The field is required, so it means something only where it varies."""
     times, cells = read_times(source), source.table[column]
     if len(names := set(cells)) > 1:
@@ -94,13 +80,17 @@ def _add_channels_events(source: LabelTable, column: int) -> None:
     add_events(source, times)
 
 
-def _words(
-    path: Path, text: str, options: LabelOptions, labels: LabelSet
-) -> LabelTable:
+def _is_number(table: Table, column: int, none: str) -> np.ndarray:
+    """Marks the rows whose field is a number, or says that there is none."""
+    is_empty = np.isin(table[column], ["", none])
+    return is_empty | table.matches(column, lambda t: as_number(t) is not None)
+
+
+def _load_words(source: LabelFile, text: str) -> None:
     lines = (line.split() for line in text.split("\n"))
     body = "\n".join(
         "" if words and words[0].startswith((";;", "#")) else "\t".join(words)
         for words in lines
     )
-    table = parse_table(path, body, Header(0, "\t", []), has_bare_quotes=True)
-    return LabelTable(table, options, labels, "s")
+    header, source.unit = Header(0, "\t", []), "s"
+    source.load(parse_table(source.path, body, header, has_bare_quotes=True))

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cmt_plugin.data.numbers import as_number, check_times, read_numbers
-from cmt_plugin.field.labels.label_table import (
+from cmt_plugin.field.labels.label_file import (
     CLASS_COLUMNS,
     FILE_COLUMNS,
     REMARKS,
-    LabelTable,
+    LabelFile,
 )
 from cmt_plugin.field.labels.refusals import refusal
 from cmt_plugin.field.labels.rows import (
@@ -34,16 +34,15 @@ _NOTHING_HEARD = "nocall"
 _ROUNDING_SECONDS = 1e-3
 
 
-def is_raven(source: LabelTable) -> bool:
+def is_raven(source: LabelFile) -> bool:
     """Whether a table is Raven's, even with its main columns renamed."""
     if source.has("onset"):
-        return source.has("file_offset") and bool(
-            {"selection", "view"} & {*source.keys}
-        )
+        has_views = source.has("selection") or source.has("view")
+        return has_views and source.has("file_offset")
     return source.has("begin_time") or source.has("file_offset")
 
 
-def read(source: LabelTable) -> None:
+def read(source: LabelFile) -> None:
     """Reads each selection once, with its times in its own recording."""
     is_per_file = "onset" in source.roles
     is_birdnet = source.has("common_name", "confidence")
@@ -71,7 +70,7 @@ def read(source: LabelTable) -> None:
         source.labels.clip(source.recording)
 
 
-def _is_placeholder(source: LabelTable, times: np.ndarray) -> np.ndarray:
+def _is_placeholder(source: LabelFile, times: np.ndarray) -> np.ndarray:
     """A selection at 0, of no length or class, only lists its recording."""
     rows = (times[0] == times[1]) & (source["event_label"] == "")
     column = source.find("file_offset", "begin_time")
@@ -79,13 +78,12 @@ def _is_placeholder(source: LabelTable, times: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _assign_roles(source: LabelTable, is_birdnet: bool) -> None:
+def _assign_roles(source: LabelFile, is_birdnet: bool) -> None:
     source.unit = "s"
     begin = source.find("onset", "begin_time")
     # End Time is on the clock of Begin Time, not on that of File Offset.
-    if begin is not None and source.roles.get("onset") == source.find(
-        "file_offset"
-    ):
+    is_offset = source.roles.get("onset") == source.find("file_offset")
+    if begin is not None and is_offset:
         source.roles.pop("onset", None)
     source.assign(filename=source.find(*FILE_COLUMNS), onset=begin)
     if "onset" in source.roles:
@@ -105,7 +103,7 @@ def _assign_roles(source: LabelTable, is_birdnet: bool) -> None:
             source.roles["filename"] = path
 
 
-def _class_column(source: LabelTable) -> int | None:
+def _class_column(source: LabelFile) -> int | None:
     """Users name their own columns, so the class is the only one left."""
     keys, others = source.keys, source.others()
     usual = [c for c in others if keys[c] in CLASS_COLUMNS]
@@ -126,7 +124,7 @@ def _class_column(source: LabelTable) -> int | None:
     return likely[0]
 
 
-def _drop_repeats(source: LabelTable) -> None:
+def _drop_repeats(source: LabelFile) -> None:
     """Most second views repeat the row above, and need not be read at all."""
     is_new = np.arange(len(source.table)) == 0
     for column in *source.roles.values(), *map(source.find, _OF_A_SELECTION):
@@ -136,7 +134,7 @@ def _drop_repeats(source: LabelTable) -> None:
     source.table = source.table.where(is_new)
 
 
-def _drop_other_views(source: LabelTable, times: np.ndarray) -> None:
+def _drop_other_views(source: LabelFile, times: np.ndarray) -> None:
     """A selection has a row in each view and channel that shows it."""
     table, number = source.table, source.find("selection")
     rows = np.flatnonzero(~np.isnan(times[0]))
@@ -162,7 +160,7 @@ def _drop_other_views(source: LabelTable, times: np.ndarray) -> None:
     times[:, rows[~differs]] = np.nan
 
 
-def _note_bands(source: LabelTable, clips: np.ndarray) -> None:
+def _note_bands(source: LabelFile, clips: np.ndarray) -> None:
     """The boxes' frequencies show whether labels can be for their audio."""
     if not (source.has("low_freq_hz", "high_freq_hz") and len(source.table)):
         return
@@ -180,7 +178,7 @@ def _note_bands(source: LabelTable, clips: np.ndarray) -> None:
 
 
 def _in_own_files(
-    source: LabelTable, times: np.ndarray, column: int
+    source: LabelFile, times: np.ndarray, column: int
 ) -> np.ndarray:
     """Moves times from the table's clock to each recording's."""
     table, (begins, ends) = source.table, times
@@ -193,9 +191,8 @@ def _in_own_files(
             "recordings, but it does not name them. In Raven, add the "
             "measurement Begin File.",
         )
-    times = np.where(
-        is_moved, [onsets, added(onsets, ends - begins)], [begins, ends]
-    )
+    moved = onsets, added(onsets, ends - begins)
+    times = np.where(is_moved, moved, times)
     check_times(table, *times)
     if not (source.has("end_file") and "filename" in source.roles):
         return times
@@ -204,9 +201,7 @@ def _in_own_files(
     last = table.parse(source.find("end_file"), _base_name)
     starts = dict(zip(names, zip(source["filename"], begins - onsets)))
     crosses = (last != "") & (last != names)
-    is_placed = crosses & np.array(
-        [name in starts for name in last], dtype=bool
-    )
+    is_placed = crosses & np.fromiter((name in starts for name in last), bool)
     source.note(
         "left out the part of a selection that lies in the next recording",
         crosses & ~is_placed,
@@ -218,7 +213,7 @@ def _in_own_files(
     return np.c_[times, np.where(tails > 0, [0 * tails, tails], np.nan)]
 
 
-def _refuse_running_times(source: LabelTable, times: np.ndarray) -> None:
+def _refuse_running_times(source: LabelFile, times: np.ndarray) -> None:
     """Without File Offset, times that never go back may run across files."""
     if len(set(source["filename"])) < 2:
         return

@@ -3,15 +3,15 @@
 import re
 
 from cmt_plugin.data.numbers import as_number
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.field.labels.label_set import SOFT_THRESHOLD
-from cmt_plugin.field.labels.label_table import LabelTable
 
 _BIRDNET_SECONDS = 3
 # A scientific name, and then a common one.
 _BIRDNET_CLASS = re.compile(r"[A-Z][^,_]*(, |_)\w")
 
 
-def assign_named(source: LabelTable) -> None:
+def assign_named(source: LabelFile) -> None:
     """Gives a role to a header's confidence or score, unless the user has."""
     column = source.find("confidence", "soft_label")
     if column is not None and not source.roles.keys() & {"soft", "score"}:
@@ -25,7 +25,7 @@ def assign_named(source: LabelTable) -> None:
         source.assign(score="score")
 
 
-def assign_unnamed(source: LabelTable, column: int) -> None:
+def assign_unnamed(source: LabelFile, column: int) -> None:
     """Decides what a column of confidences is, if its format does not say."""
     values, name = _shares(source, column), source.names[column]
     if source.options.expects_detections or values <= {1.0}:
@@ -47,14 +47,14 @@ def assign_unnamed(source: LabelTable, column: int) -> None:
         )
 
 
-def _shares(source: LabelTable, column: int) -> set[float]:
+def _shares(source: LabelFile, column: int) -> set[float]:
     """Gives a column's values, or none if its numbers are not from 0 to 1."""
     numbers = map(as_number, set(source.table[column]))
     values = {number for number in numbers if number is not None}
     return values if all(0 <= value <= 1 for value in values) else set()
 
 
-def _take_as_soft(source: LabelTable, column: int) -> None:
+def _take_as_soft(source: LabelFile, column: int) -> None:
     source.assign(soft=column)
     name = source.names[column]
     source.note(
@@ -64,7 +64,7 @@ def _take_as_soft(source: LabelTable, column: int) -> None:
     )
 
 
-def _is_birdnets(source: LabelTable) -> bool:
+def _is_birdnets(source: LabelFile) -> bool:
     """Whether a track has BirdNET's name, or its window and its two names."""
     onset, offset = (as_number(source[r][0]) or 0 for r in ("onset", "offset"))
     return "birdnet" in source.table.path.name.casefold() or (
@@ -73,7 +73,7 @@ def _is_birdnets(source: LabelTable) -> bool:
     )
 
 
-def _has_a_row_a_second(source: LabelTable) -> bool:
+def _has_a_row_a_second(source: LabelFile) -> bool:
     """MAESTRO's rows each cover one whole second."""
     onsets, offsets = (map(as_number, source[r]) for r in ("onset", "offset"))
     return all(

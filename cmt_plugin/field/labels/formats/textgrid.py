@@ -1,14 +1,9 @@
 """Praat's TextGrid, in its long form and its short one."""
 
 import re
-from pathlib import Path
 
-from cmt_plugin.data.tables import Table
-from cmt_plugin.errors import InputError
 from cmt_plugin.field.labels.formats import tiers
-from cmt_plugin.field.labels.label_set import LabelSet
-from cmt_plugin.field.labels.label_table import LabelTable
-from cmt_plugin.field.labels.options import LabelOptions
+from cmt_plugin.field.labels.label_file import LabelFile
 from cmt_plugin.text import plain_name
 
 # Praat reads only quoted text and numbers, and not comments or [indices].
@@ -22,17 +17,14 @@ def is_textgrid(text: str) -> bool:
     return bool(re.search(r'"ooTextFile[^"]*"[^"]*"TextGrid"', text[:200]))
 
 
-def read(
-    path: Path, text: str, options: LabelOptions, labels: LabelSet
-) -> None:
+def read(source: LabelFile, text: str) -> None:
     """Reads the intervals that have a text, and every point."""
     values = filter(None, _VALUE.findall(text[text.index('"ooTextFile') :]))
 
     def take(n_numbers: int, n_texts: int) -> list[str]:
         taken = [next(values, "") for _ in range(n_numbers + n_texts)]
-        if [v[:1] == '"' for v in taken if v] != [False] * n_numbers + [
-            True
-        ] * n_texts:
+        are_texts = [value[0] == '"' for value in taken if value]
+        if are_texts != [False] * n_numbers + [True] * n_texts:
             raise ValueError
         return [
             plain_name(v[1:-1]).replace('""', '"').strip() if v[0] == '"' else v
@@ -52,9 +44,9 @@ def read(
         if next(values, None):
             raise ValueError
     except (ValueError, KeyError) as error:
-        raise InputError(
-            f"{path}: this TextGrid is damaged or cut short. Save it from "
-            "Praat again, as a text file."
+        raise source.error(
+            "this TextGrid is damaged or cut short. Save it from Praat again, "
+            "as a text file."
         ) from error
-    table = Table.of_records(path, tiers.COLUMNS, records, "interval")
-    tiers.read(LabelTable(table, options, labels, "s"), declared)
+    source.load_records(tiers.ROLES, records, "interval")
+    tiers.read(source, declared)

@@ -1,17 +1,24 @@
-"""A table of labels, and what each of its columns holds."""
+"""A label file as rows, and what each of their columns holds."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import filterfalse
+from pathlib import Path
 
 import numpy as np
 
 from cmt_plugin.data.numbers import as_number, is_time
-from cmt_plugin.data.tables import Table, any_filled, column_name, is_summary
-from cmt_plugin.errors import first_few
+from cmt_plugin.data.tables import (
+    Header,
+    Table,
+    any_filled,
+    column_name,
+    is_summary,
+)
+from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.field.labels.label_set import UNNAMED, LabelSet
 from cmt_plugin.field.labels.options import LabelOptions
 from cmt_plugin.field.labels.track_names import is_audio_name
@@ -40,43 +47,42 @@ _UNIT = re.compile(
 _ENDS = {"offset", "duration"}
 
 
-class LabelTable:
-    """A table on its way into a ``LabelSet``, less its rows of units and sums.
+class LabelFile:
+    """A file on its way into a ``LabelSet``. Every format loads it with rows.
 
     Arguments
     ---------
-    table : Table
-        The rows. Columns without a header are named by their numbers.
+    path : pathlib.Path
+        The file.
     options : LabelOptions
-        The user's flags, which may be meant for another table.
-    labels : LabelSet
-        Where the recordings, events and notes go.
-    unit : str, optional
-        "s" or "ms", if the format fixes it.
+        The user's flags, which may be meant for another file.
 
     Attributes
     ----------
+    labels : LabelSet
+        Where the recordings, events and notes go.
+    table : Table
+        The rows. Columns without a header are named by their numbers.
     roles : dict
-        The column of each of ``ROLES`` that has one, and of ``mark`` and
-        ``unknown_class``.
+        The column of each of ``ROLES`` that has one, and of ``mark``, ``tier``
+        and ``unknown_class``.
+    unit : str or None
+        "s" or "ms", if the format fixes it.
     is_described : bool
         Whether ``--columns`` has said what the table is.
     recording : str
         The one that is meant where no column names any.
     """
 
-    def __init__(
-        self,
-        table: Table,
-        options: LabelOptions,
-        labels: LabelSet,
-        unit: str | None = None,
-    ) -> None:
-        self.table, self.options, self.labels = table, options, labels
+    def __init__(self, path: Path, options: LabelOptions) -> None:
+        self.path, self.options, self.labels = path, options, LabelSet()
         self.roles: dict[str, int] = {}
+        self.unit: str | None = None
         self.is_described, self.recording = False, UNNAMED
-        self.unit = unit
-        self.has_header = bool(table.header.cells)
+
+    def load(self, table: Table) -> None:
+        """Takes a table, less its rows of units and sums."""
+        self.table, self.has_header = table, bool(table.header.cells)
         if not self.has_header:
             filled = np.flatnonzero(any_filled(table.cells.T))
             numbers = range(1, filled.max(initial=0) + 2)
@@ -85,6 +91,22 @@ class LabelTable:
         if len(table) and table.counted == "line":
             self._pass_over_units()
             self._pass_over_sums()
+
+    def load_records(
+        self,
+        roles: str,
+        records: Sequence[tuple],
+        counted: str,
+        unit: str = "s",
+    ) -> None:
+        """Takes records that each have a number, and a cell for each role."""
+        header = Header(0, "\t", roles.split())
+        cells = np.empty((len(records), 1 + len(header.cells)), dtype=object)
+        if records:
+            cells[:] = records
+        self.load(Table(self.path, header, cells[:, 1:], cells[:, 0], counted))
+        self.roles = {role: n for n, role in enumerate(header.cells)}
+        self.unit = unit
 
     def __getitem__(self, role: str) -> np.ndarray:
         """A role's cells, which are blank if it has no column."""
@@ -142,11 +164,10 @@ class LabelTable:
         """
 
         def chosen(name: str) -> int | None:
+            column = self.find(name)
             is_number = name.isdecimal() and len(name) < 9 and not is_known
-            if (column := self.find(name)) is None and is_number:
-                return (
-                    int(name) - 1 if 0 < int(name) <= len(self.keys) else None
-                )
+            if column is None and is_number and 0 < int(name) <= len(self.keys):
+                return int(name) - 1
             return column
 
         named = dict(self.options.columns)
@@ -195,9 +216,13 @@ class LabelTable:
     def note(self, what: str, rows: np.ndarray | None = None) -> None:
         """Tells the user something of the file, or of the rows in a mask."""
         if rows is None:
-            return self.labels.note(what, self.table.path)
+            return self.labels.note(what, self.path)
         for row in np.flatnonzero(rows).tolist():
             self.labels.note(what, self.table.place(row))
+
+    def error(self, cause: str) -> InputError:
+        """An error that names the file."""
+        return InputError(f"{self.path}: {cause}")
 
     def _name_columns(self, names: list[str]) -> None:
         header = self.table.header._replace(cells=names)
