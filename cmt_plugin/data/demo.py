@@ -1,6 +1,5 @@
 """The demo corpus: soundscapes of sounds that are synthesised here."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -22,20 +21,16 @@ _SIZES = {
     "test": 200,
 }
 _SOUNDS_PER_CLASS = 30
-Synthesiser = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def make_demo_corpus(folder: Path, scale: float = 1.0) -> None:
     """Writes the corpus, with ``scale`` times the usual number of clips."""
     sizes = {split: max(round(scale * n), 2) for split, n in _SIZES.items()}
     bank = demo_sounds()
-    sounds: list[Sound] = []
-    for label in _SYNTHESISERS:
-        names = sorted(name for name in bank if name.startswith(f"{label}/"))
-        sounds += (
-            Sound(name, label, fold, active_stretches(bank[name], SAMPLE_RATE))
-            for name, fold in dealt_into_folds(names, label)
-        )
+    sounds = [
+        Sound(name, label, fold, active_stretches(bank[name], SAMPLE_RATE))
+        for name, label, fold in dealt_into_folds(sorted(bank))
+    ]
     write_soundscapes(folder, sounds, bank.__getitem__, sizes)
 
 
@@ -45,9 +40,8 @@ def demo_sounds() -> dict[str, np.ndarray]:
     for label, synthesise in _SYNTHESISERS.items():
         for number in range(_SOUNDS_PER_CLASS):
             time = np.arange(0, rng.uniform(0.7, 3), 1 / SAMPLE_RATE)
-            sound = synthesise(time, rng) * signal.windows.tukey(
-                len(time), 0.04
-            )
+            fade = signal.windows.tukey(len(time), 0.04)
+            sound = synthesise(time, rng) * fade
             samples = (0.5 * sound / np.abs(sound).max()).astype(np.float32)
             bank[f"{label}/{number}.wav"] = samples
     return bank
@@ -88,7 +82,7 @@ def _siren(time: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _tone(rng.uniform(600, 1000) * sweep, 2)
 
 
-_SYNTHESISERS: dict[str, Synthesiser] = {
+_SYNTHESISERS = {
     "beep": _beep,
     "hiss": _hiss,
     "hum": _hum,

@@ -1,6 +1,8 @@
 """Writing soundscapes as a corpus in DESED's layout."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from cmt_plugin.data.soundscapes import (
     FOLDS,
     SAMPLE_RATE,
     Sound,
-    SoundscapeMaker,
+    draw_soundscape,
 )
 from cmt_plugin.events import Event
 from cmt_plugin.files import atomic_folder, write_tsv
@@ -34,6 +36,7 @@ FOLD_OFFSETS = {
 }
 # A clip's background, if it is not noise, and the classes that it lacks.
 Variation = tuple[np.ndarray | None, Container[str]]
+_LABEL = attrgetter("label")
 
 
 def write_soundscapes(
@@ -51,8 +54,10 @@ def write_soundscapes(
     ---------
     output : pathlib.Path
         A folder, which appears whole or not at all.
-    sounds, read
-        As for ``SoundscapeMaker``.
+    sounds : sequence of Sound
+        Every class needs one in every fold.
+    read : callable
+        Gives the samples of the one with a name.
     sizes : mapping
         The number of clips in each split.
     test_fold : int
@@ -66,16 +71,17 @@ def write_soundscapes(
     with atomic_folder(output.resolve()) as folder:
         for number, (split, offsets) in enumerate(FOLD_OFFSETS.items()):
             folds = [FOLDS[(test_fold - 1 + n) % len(FOLDS)] for n in offsets]
-            maker = SoundscapeMaker(
-                [s for s in sounds if s.fold in folds], read
-            )
+            heard = sorted((s for s in sounds if s.fold in folds), key=_LABEL)
+            classes = [list(some) for _, some in groupby(heard, _LABEL)]
             audio = folder / DESED_LAYOUT[split].audio
             audio.mkdir(parents=True)
             clips: dict[str, list[Event]] = {}
             for index in tqdm(range(sizes[split]), f"Mixing {split}", delay=1):
                 rng = np.random.default_rng([seed, test_fold, number, index])
                 variation = vary(split, *rng.spawn(1)) if vary else (None, ())
-                samples, events = maker.draw(rng, *variation)
+                samples, events = draw_soundscape(
+                    rng, classes, read, *variation
+                )
                 name = f"{split}_{index:05}.wav"
                 pcm = np.round(samples * 32767).astype(np.int16)
                 wavfile.write(audio / name, SAMPLE_RATE, pcm)

@@ -2,9 +2,9 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
-from itertools import cycle
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import cycle, repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ _ACTIVE_DECIBELS = 25
 _JOINED_GAP_SECONDS = 0.4
 _SHORTEST_SECONDS = 0.25
 FOLDS = (1, 2, 3, 4, 5)
-T = TypeVar("T")
 
 
 class Sound(NamedTuple):
@@ -68,77 +67,62 @@ def active_stretches(
     return [s for s in stretches if s[1] - s[0] >= shortest] or stretches
 
 
-def dealt_into_folds(sounds: Sequence[T], label: str) -> list[tuple[T, int]]:
-    """Gives each of a class's sounds a fold, which no other seed changes."""
-    shuffled = list(sounds)
-    random.Random(label).shuffle(shuffled)
-    return list(zip(shuffled, cycle(FOLDS)))
+def dealt_into_folds(names: Iterable[str]) -> Iterator[tuple[str, str, int]]:
+    """Gives each "class/file" its class, and a fold that no seed changes."""
+    by_class = defaultdict(list)
+    for name in names:
+        by_class[name.partition("/")[0]].append(name)
+    for label, some in by_class.items():
+        random.Random(label).shuffle(some)
+        yield from zip(some, repeat(label), cycle(FOLDS))
 
 
-class SoundscapeMaker:
-    """Draws soundscapes from some of a bank's sounds.
+def draw_soundscape(
+    rng: np.random.Generator,
+    classes: Sequence[list[Sound]],
+    read: Callable[[str], np.ndarray],
+    background: np.ndarray | None,
+    left_out: Container[str],
+) -> tuple[np.ndarray, list[tuple[Event, Sound]]]:
+    """Mixes one clip.
 
     Arguments
     ---------
-    sounds : sequence of Sound
-        The recordings that may be heard.
+    rng : numpy.random.Generator
+        Decides the events, whatever the background is and what is left out.
+    classes : sequence
+        For each class, the sounds that may be heard.
     read : callable
         Gives the samples of the one with a name, at ``SAMPLE_RATE``.
+    background : numpy.ndarray, optional
+        Takes the place of coloured noise, at the same level.
+    left_out : container of str
+        The classes whose events are drawn, but not heard.
+
+    Returns
+    -------
+    samples : numpy.ndarray
+    events : list
+        Each event, with the sound that it was cut from.
     """
-
-    def __init__(
-        self, sounds: Sequence[Sound], read: Callable[[str], np.ndarray]
-    ) -> None:
-        by_class = defaultdict(list)
-        for sound in sounds:
-            by_class[sound.label].append(sound)
-        self.classes = [by_class[label] for label in sorted(by_class)]
-        self.read = read
-
-    def draw(
-        self,
-        rng: np.random.Generator,
-        background: np.ndarray | None = None,
-        left_out: Container[str] = (),
-    ) -> tuple[np.ndarray, list[tuple[Event, Sound]]]:
-        """Mixes one clip.
-
-        Arguments
-        ---------
-        rng : numpy.random.Generator
-            Decides the events, whatever the other arguments are.
-        background : numpy.ndarray, optional
-            Takes the place of coloured noise, at the same level.
-        left_out : container of str
-            The classes whose events are drawn, but not heard.
-
-        Returns
-        -------
-        samples : numpy.ndarray
-        events : list
-            Each event, with the sound that it was cut from.
-        """
-        mix = _NOISE_LEVEL * coloured_noise(rng, slope=rng.uniform(0, 2))
-        if background is not None and background.any():
-            mix = _NOISE_LEVEL * background / _root_mean_square(background)
-        events = []
-        n_events = rng.integers(1, min(_MOST_EVENTS, len(self.classes)) + 1)
-        for index in rng.permutation(len(self.classes))[:n_events]:
-            sounds = self.classes[index]
-            sound = sounds[rng.integers(len(sounds))]
-            start, stop = sound.stretches[rng.integers(len(sound.stretches))]
-            piece = self.read(sound.name)[start:stop][:CLIP_SAMPLES]
-            level = _NOISE_LEVEL * 10 ** (
-                rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20
-            )
-            onset = int(rng.integers(CLIP_SAMPLES - len(piece) + 1))
-            if sound.label in left_out:
-                continue
+    mix = _NOISE_LEVEL * coloured_noise(rng, slope=rng.uniform(0, 2))
+    if background is not None and background.any():
+        mix = _NOISE_LEVEL * background / _root_mean_square(background)
+    events = []
+    n_events = rng.integers(1, min(_MOST_EVENTS, len(classes)) + 1)
+    for index in rng.permutation(len(classes))[:n_events]:
+        sounds = classes[index]
+        sound = sounds[rng.integers(len(sounds))]
+        start, stop = sound.stretches[rng.integers(len(sound.stretches))]
+        piece = read(sound.name)[start:stop][:CLIP_SAMPLES]
+        level = _NOISE_LEVEL * 10 ** (rng.uniform(*_DECIBELS_ABOVE_NOISE) / 20)
+        onset = int(rng.integers(CLIP_SAMPLES - len(piece) + 1))
+        if sound.label not in left_out:
             offset = onset + len(piece)
             mix[onset:offset] += piece * (level / _root_mean_square(piece))
             times = onset / SAMPLE_RATE, offset / SAMPLE_RATE
             events.append((Event(*times, sound.label), sound))
-        return mix / max(np.abs(mix).max(), 1), sorted(events)
+    return mix / max(np.abs(mix).max(), 1), sorted(events)
 
 
 def coloured_noise(rng: np.random.Generator, slope: float) -> np.ndarray:

@@ -55,11 +55,8 @@ class Backgrounds:
         """A stretch of one recording. A short one plays back and forth."""
         start, stop = self.spans[rng.integers(len(self.spans))]
         divide = stop - round((stop - start) * _TEST_SHARE)
-        part = (
-            self.samples[divide:stop]
-            if for_test
-            else self.samples[start:divide]
-        )
+        start, stop = (divide, stop) if for_test else (start, divide)
+        part = self.samples[start:stop]
         spare = len(part) - n_samples
         first = rng.integers(spare + 1 if spare >= 0 else len(part))
         if spare < 0:

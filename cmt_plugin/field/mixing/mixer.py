@@ -48,34 +48,20 @@ class Conditions:
     frequencies: Mapping[str, float] = field(default_factory=dict)
     splits: Collection[str] = tuple(FOLD_OFFSETS)
 
-    def check(self, classes: Collection[str]) -> None:
-        """Refuses a share that is none, and a class or split that is absent."""
+    def check(self, classes: Sequence[str]) -> None:
+        """Refuses a share that is none, and a class that is absent."""
         shares = {f"--frequencies {c}": f for c, f in self.frequencies.items()}
-        for name, share in (
-            shares | {"--empty_share": self.empty_share}
-        ).items():
+        shares["--empty_share"] = self.empty_share
+        for name, share in shares.items():
             if not 0 <= share <= 1:
                 raise InputError(f"{name}: {share} is not between 0 and 1.")
-        for flag, given, known in (
-            ("--frequencies", self.frequencies, classes),
-            ("--splits", self.splits, FOLD_OFFSETS),
-        ):
-            if strange := [name for name in given if name not in known]:
-                raise InputError(
-                    f"{flag} names {first_few(strange)}. Choose from: "
-                    f"{first_few(list(known))}."
-                )
-
-    def left_out(
-        self, classes: Sequence[str], rng: np.random.Generator
-    ) -> list[str]:
-        """Draws the classes that one clip does not hold."""
-        is_empty = rng.random() < self.empty_share
-        return [
-            label
-            for label, chance in zip(classes, rng.random(len(classes)))
-            if is_empty or chance >= self.frequencies.get(label, 1)
-        ]
+        if strange := [
+            name for name in self.frequencies if name not in classes
+        ]:
+            raise InputError(
+                f"--frequencies names {first_few(strange)}. Choose from: "
+                f"{first_few(classes)}."
+            )
 
 
 def mix_corpus(
@@ -107,8 +93,7 @@ def mix_corpus(
     if output.exists() and any(output.iterdir()):
         raise InputError(f"{output}: not empty. Choose a new folder.")
     sounds = read_soundbank(soundbank, SAMPLE_RATE)
-    _require_every_fold(sounds, soundbank)
-    classes = sorted({sound.label for sound in sounds})
+    classes = _usable_classes(sounds, soundbank)
     conditions = conditions or Conditions()
     conditions.check(classes)
     backgrounds = None
@@ -119,7 +104,12 @@ def mix_corpus(
         """A clip's background, and the classes that it lacks."""
         if split not in conditions.splits:
             return None, []
-        left_out = conditions.left_out(classes, rng)
+        is_empty = rng.random() < conditions.empty_share
+        left_out = [
+            label
+            for label, chance in zip(classes, rng.random(len(classes)))
+            if is_empty or chance >= conditions.frequencies.get(label, 1)
+        ]
         if backgrounds is None:
             return None, left_out
         return backgrounds.draw(rng, CLIP_SAMPLES, split == "test"), left_out
@@ -128,7 +118,7 @@ def mix_corpus(
     write_soundscapes(output, sounds, read, sizes, test_fold, seed, vary)
 
 
-def _require_every_fold(sounds: Sequence[Sound], soundbank: Path) -> None:
+def _usable_classes(sounds: Sequence[Sound], soundbank: Path) -> list[str]:
     present = {(sound.label, sound.fold) for sound in sounds}
     labels = sorted({sound.label for sound in sounds})
     scarce = [x for x in labels if any((x, f) not in present for f in FOLDS)]
@@ -142,3 +132,4 @@ def _require_every_fold(sounds: Sequence[Sound], soundbank: Path) -> None:
             f"{soundbank}: a weak table cannot hold a class name with a comma "
             f"or a semicolon. Rename: {first_few(with_commas)}."
         )
+    return labels

@@ -1,7 +1,6 @@
 """A bank of isolated sounds, in folds, with the active stretches of each."""
 
 import logging
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +31,12 @@ def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
     listed = _esc50(table) if table.exists() else _class_folders(folder)
     sounds = []
     known_digests: set[str] = set()
-    for path, label, fold in listed:
+    for name, label, fold in listed:
         try:
-            stretches = _usable_stretches(path, sample_rate, known_digests)
+            stretches = _stretches(folder / name, sample_rate, known_digests)
         except AudioError as error:
             logger.warning("Left out %s", error)
         else:
-            name = path.relative_to(folder).as_posix()
             sounds.append(Sound(name, label, fold, stretches))
     if not sounds:
         raise InputError(
@@ -48,7 +46,7 @@ def read_soundbank(folder: Path, sample_rate: int) -> list[Sound]:
     return sounds
 
 
-def _usable_stretches(
+def _stretches(
     path: Path, sample_rate: int, known_digests: set[str]
 ) -> list[tuple[int, int]]:
     probed = probe(str(path))
@@ -67,7 +65,7 @@ def _usable_stretches(
     return stretches
 
 
-def _esc50(path: Path) -> list[tuple[Path, str, int]]:
+def _esc50(path: Path) -> list[tuple[str, str, int]]:
     table = read_table(path, "filename")
     names, labels = (table[table.index(c)] for c in ("filename", "category"))
     origins = table[
@@ -81,20 +79,12 @@ def _esc50(path: Path) -> list[tuple[Path, str, int]]:
     for name, label, origin, fold in zip(names, labels, origins, folds):
         # Clips cut from one recording must share a fold.
         shared = fold_of_origin.setdefault(origin or name, int(fold))
-        listed.append((path.parents[1] / "audio" / name, label, shared))
-    return sorted(listed)
+        listed.append((Path("audio", name), label, shared))
+    return [(file.as_posix(), label, n) for file, label, n in sorted(listed)]
 
 
-def _class_folders(folder: Path) -> list[tuple[Path, str, int]]:
-    files = defaultdict(list)
-    for file in list_files(folder):
-        label, _, rest = file.partition("/")
-        if rest:
-            files[label].append(folder / file)
-        else:
-            logger.warning("Left out %s: in no class's folder", folder / file)
-    return [
-        (path, label, fold)
-        for label, paths in files.items()
-        for path, fold in dealt_into_folds(paths, label)
-    ]
+def _class_folders(folder: Path) -> list[tuple[str, str, int]]:
+    names = list_files(folder)
+    for name in (name for name in names if "/" not in name):
+        logger.warning("Left out %s: in no class's folder", folder / name)
+    return list(dealt_into_folds(name for name in names if "/" in name))
