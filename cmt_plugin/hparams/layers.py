@@ -83,23 +83,20 @@ def differences(copy: Mapping[str, Any], original: Mapping[str, Any]) -> dict:
     layer = {}
     for key, new in copy.items():
         old = original.get(key, ...)
-        if not _are_alike(new, old):
+        if _content(new) != _content(old):
             both = isinstance(old, Mapping) and isinstance(new, Mapping)
             is_edit = both and tag(new) == tag(old) and old.keys() <= new.keys()
             layer[key] = differences(new, old) if is_edit else new
     return layer
 
 
-def _are_alike(one: Any, other: Any) -> bool:
-    """Whether two parsed values have the same tags and content."""
-    if tag(one) != tag(other):
-        return False
-    if isinstance(one, Mapping) and isinstance(other, Mapping):
-        same_keys = set(one) == set(other)
-        return same_keys and all(_are_alike(one[k], other[k]) for k in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_are_alike, one, other))
-    return getattr(one, "value", one) == getattr(other, "value", other)
+def _content(value: Any) -> tuple[str, Any]:
+    """A parsed value's tags and content, without its comments and layout."""
+    if isinstance(value, Mapping):
+        return tag(value), {key: _content(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return tag(value), list(map(_content, value))
+    return tag(value), getattr(value, "value", value)
 
 
 def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
@@ -109,15 +106,12 @@ def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
     """
     if tag(value) in ("!ref", "!copy"):
         return set(_REFERENCE.findall(str(value.value)))
-    if (
-        built is not None
-        and ".choose" in tag(value)
-        and isinstance(value, list)
-    ):
-        (selector, table, *default), keys = value, references(value[0])
-        if tag(selector) == "!ref" and isinstance(table, Mapping) and keys:
-            choice = built.get(keys.pop())
-            chosen = [v for k, v in table.items() if k == choice]
+    is_choice = ".choose" in tag(value) and isinstance(value, list)
+    if is_choice and built is not None:
+        selector, table, *default = value
+        if tag(selector) == "!ref" and isinstance(table, Mapping):
+            choices = [built.get(key) for key in references(selector)]
+            chosen = [v for k, v in table.items() if k in choices]
             value = [selector, chosen or default]
     if isinstance(value, Mapping):
         value = list(value.values())
@@ -125,37 +119,32 @@ def references(value: Any, built: Mapping[str, Any] | None = None) -> set[str]:
     return set().union(*(references(item, built) for item in items))
 
 
-def put_in_order(document: CommentedMap, first: Iterable[str]) -> None:
-    """Moves each key after those it refers to, as HyperPyYAML needs."""
-    keys, placed = list(document), set()
-
-    def place(key: str, waiting: tuple[str, ...]) -> None:
-        """Places what the key needs, and then the key."""
-        if key in placed or key not in document:
-            return
-        needed = references(document[key]) - {key}
-        if circular := needed & set(waiting):
-            raise InputError(f"{key} and {min(circular)} refer to each other.")
-        for other in sorted(needed & set(keys), key=keys.index):
-            place(other, (*waiting, key))
-        placed.add(key)
-        document.move_to_end(key)
-
-    for key in [*first, *keys]:
-        place(key, ())
-
-
 def needed_for(
     names: Iterable[str], document: Mapping[str, Any]
 ) -> CommentedMap:
-    """Some keys, each after all those that it refers to."""
-    needed, pending = CommentedMap(), list(names)
-    while pending:
-        if (key := pending.pop()) in document and key not in needed:
-            needed[key] = document[key]
-            pending += references(document[key])
-    put_in_order(needed, ())
+    """Some keys, each after all that it refers to, as HyperPyYAML needs."""
+    keys, needed = list(document), CommentedMap()
+
+    def place(key: str, waiting: tuple[str, ...]) -> None:
+        """Places what the key needs, and then the key."""
+        if key in needed or key not in document:
+            return
+        others = references(document[key]) - {key}
+        if circular := others & set(waiting):
+            raise InputError(f"{key} and {min(circular)} refer to each other.")
+        for other in sorted(others & set(keys), key=keys.index):
+            place(other, (*waiting, key))
+        needed[key] = document[key]
+
+    for name in names:
+        place(name, ())
     return needed
+
+
+def put_in_order(document: CommentedMap, first: Iterable[str]) -> None:
+    """Moves each key, with its comments, after those that it refers to."""
+    for key in needed_for([*first, *document], document):
+        document.move_to_end(key)
 
 
 def as_text(text: str) -> Any:

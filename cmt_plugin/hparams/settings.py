@@ -23,11 +23,6 @@ from cmt_plugin.model.own_code import make_importable, settings_read_by
 
 logger = logging.getLogger(__name__)
 
-_OWN_FILES = (
-    "Those for your own recordings, such as --strong_tsv and --channel, are "
-    "for the command cmt-sed train."
-)
-
 
 def is_path_setting(name: str) -> bool:
     """Whether a setting holds a path, which must not be read as YAML."""
@@ -59,7 +54,10 @@ class Settings(Mapping[str, Any]):
 
     # The first of these that is given names the corpus.
     data_settings: tuple[str, ...] = ("data_folder", "manifest_folder")
-    other_settings = _OWN_FILES
+    other_settings = (
+        "Those for your own recordings, such as --strong_tsv and --channel, "
+        "are for the command cmt-sed train."
+    )
 
     def __init__(
         self, recipe: Path, file: str, overrides: Mapping[str, list[str]]
@@ -254,11 +252,9 @@ class Settings(Mapping[str, Any]):
 
     def _corpus_name(self) -> str:
         """The name of the first folder, or of the first table's folder."""
-        for name in (n for n in self.data_settings if self[n]):
-            first = (
-                self[name][0] if isinstance(self[name], list) else self[name]
-            )
-            path = Path(os.path.abspath(first))
+        for name in filter(self.get, self.data_settings):
+            paths = self[name] if isinstance(self[name], list) else [self[name]]
+            path = Path(os.path.abspath(paths[0]))
             return (path.parent if name.endswith("_tsv") else path).name
         return "demo"
 
