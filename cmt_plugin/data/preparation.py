@@ -57,23 +57,12 @@ def load_corpus(
     folder = Path(folder)
     corpus = Corpus.load(folder, Path(data_root or folder))
     for split in (split for split in SPLITS if corpus.splits[split]):
-        path, first = folder / f"{split}.json", corpus.splits[split][0].wav
+        path, listed = folder / f"{split}.json", corpus.splits[split]
         if afresh:
-            corpus.splits[split] = [
-                r._replace(
-                    wav=r.original or r.wav,
-                    original=None,
-                    excerpts=None,
-                    digest="",
-                )
-                for r in corpus.splits[split]
-            ]
-        _keep_usable(corpus, split, cache, path.stat().st_mtime_ns)
+            corpus.splits[split] = list(map(_as_given, listed))
+        place = f"{path}, whose first is {listed[0].wav}"
+        _keep_usable(corpus, split, cache, place, path.stat().st_mtime_ns)
         recordings = corpus.splits[split]
-        if not recordings:
-            raise no_clips_error(
-                corpus, split, f"{path}, whose first is {first}"
-            )
         require_mostly_within(
             ((r.events or (), r.duration) for r in recordings), path
         )
@@ -94,9 +83,7 @@ def replace_test_set(corpus: Corpus, folder: Path, cache: AudioCache) -> None:
     corpus.splits["test"] = [
         Recording(clip_id(name), str(folder.resolve() / name)) for name in names
     ]
-    _keep_usable(corpus, "test", cache, 0)
-    if not corpus.splits["test"]:
-        raise no_clips_error(corpus, "test", folder)
+    _keep_usable(corpus, "test", cache, folder, written_ns=0)
     corpus.splits["test"] = [
         r._replace(events=[], labels=[], unknown=[Event(0, r.duration, "")])
         for r in corpus.splits["test"]
@@ -183,8 +170,18 @@ def _reasons(corpus: Corpus, *splits: str) -> str:
     return "".join(f"; {count} {what}" for what, count in reasons.items())
 
 
+def _as_given(recording: Recording) -> Recording:
+    """With its original file, not yet read."""
+    wav = recording.original or recording.wav
+    return recording._replace(wav=wav, original=None, excerpts=None, digest="")
+
+
 def _keep_usable(
-    corpus: Corpus, split: str, cache: AudioCache, written_ns: int
+    corpus: Corpus,
+    split: str,
+    cache: AudioCache,
+    place: object,
+    written_ns: int,
 ) -> None:
     """Measures a split's audio, and leaves out what cannot be used."""
     recordings, corpus.splits[split] = corpus.splits[split], []
@@ -200,6 +197,8 @@ def _keep_usable(
                 continue
             r = r._replace(duration=seconds, digest=probed.digest)
         corpus.splits[split].append(r)
+    if not corpus.splits[split]:
+        raise no_clips_error(corpus, split, place)
 
 
 def _is_vouched(recording: Recording, written_ns: int) -> bool:

@@ -1,8 +1,7 @@
 """Batches with a fixed number of clips from each stream."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, islice
-from typing import Any
+from itertools import accumulate, chain, islice, repeat
 
 import numpy as np
 from torch.utils.data import Sampler
@@ -37,19 +36,24 @@ def epoch_steps(
     return max(min(passes, default=0), min_steps, 1)
 
 
-class StreamBatchSampler(Sampler[list[int]]):
-    """Draws from streams that lie end to end in one dataset.
+class BagBatchSampler(Sampler[list[int]]):
+    """Draws from three streams that lie end to end in one dataset.
 
     Each stream runs through one shuffle after another, whatever the epoch, so
     a long one is seen whole and a short one cycles. A batch depends only on
     the seed, the step and the rank, so there is no state to checkpoint.
 
+    The middle stream is drawn in bags, such as a recording's windows. In a
+    batch, bags of one item come before the larger ones.
+
     Arguments
     ---------
     sizes : sequence of int
         Items in each stream.
+    bag_sizes : sequence of int
+        Items in each of the middle stream's bags, which lie end to end.
     batch_sizes : sequence of int
-        Items per batch and process from each stream; 0 for an empty one.
+        Items or bags per batch and process from each stream; 0 if it is empty.
     steps_per_epoch : int
         Batches in an epoch.
     seed : int
@@ -59,21 +63,22 @@ class StreamBatchSampler(Sampler[list[int]]):
 
     Example
     -------
-    >>> sampler = StreamBatchSampler([2, 6], [1, 3], steps_per_epoch=2, seed=0)
-    >>> sorted(item for batch in sampler for item in batch)
-    [0, 1, 2, 3, 4, 5, 6, 7]
+    >>> list(BagBatchSampler([1, 4, 1], [3, 1], [1, 2, 1], 1, seed=0))
+    [[0, 4, 1, 2, 3, 5]]
     """
 
     def __init__(
         self,
         sizes: Sequence[int],
+        bag_sizes: Sequence[int],
         batch_sizes: Sequence[int],
         steps_per_epoch: int,
         seed: int,
         rank: int = 0,
         n_processes: int = 1,
     ) -> None:
-        self.sizes = sizes
+        self.sizes = sizes[0], len(bag_sizes), sizes[2]
+        self.edges = list(accumulate(bag_sizes, initial=sizes[0]))
         self.batch_sizes = batch_sizes
         self.steps_per_epoch = steps_per_epoch
         self.seed = seed
@@ -90,79 +95,34 @@ class StreamBatchSampler(Sampler[list[int]]):
 
     def __iter__(self) -> Iterator[list[int]]:
         step = (self.epoch - 1) * self.steps_per_epoch + self.steps_done
-        streams = [
-            self._draws(stream, offset, step, self.rank)
-            for stream, offset in enumerate(accumulate([0, *self.sizes[:-1]]))
-            if self.batch_sizes[stream]
-        ]
-        for parts in islice(zip(*streams), len(self) - self.steps_done):
-            yield np.concatenate(parts).tolist()
+        draws = (self._draws(stream, step, self.rank) for stream in range(3))
+        n_left = len(self) - self.steps_done
+        for first, middle, last in islice(zip(*draws), n_left):
+            bags = [range(self.edges[n], self.edges[n + 1]) for n in middle]
+            bags.sort(key=lambda bag: len(bag) > 1)
+            yield [*first, *chain(*bags), *(self.edges[-1] + n for n in last)]
 
     def drawn(self, stream: int, n_epochs: int) -> list[int]:
         """The items of a stream that any process draws in so many epochs."""
         found: set[int] = set()
-        n_steps = n_epochs * len(self) * bool(self.batch_sizes[stream])
         ranks = range(self.n_processes)
-        draws = (self._draws(stream, 0, 0, rank) for rank in ranks)
-        for parts in islice(zip(*draws), n_steps):
-            found.update(np.concatenate(parts).tolist())
-            if len(found) == self.sizes[stream]:
+        draws = (self._draws(stream, 0, rank) for rank in ranks)
+        for parts in islice(zip(*draws), n_epochs * len(self)):
+            found.update(*parts)
+            if len(found) == self.sizes[stream] or not found:
                 break
         return sorted(found)
 
-    def _draws(
-        self, stream: int, offset: int, step: int, rank: int
-    ) -> Iterator[np.ndarray]:
+    def _draws(self, stream: int, step: int, rank: int) -> Iterator[list[int]]:
+        """What each batch from this step on takes, numbered in the stream."""
         size, batch_size = self.sizes[stream], self.batch_sizes[stream]
+        if batch_size == 0:
+            yield from repeat([])
         per_shuffle = max(size // (batch_size * self.n_processes), 1)
         shuffle, skipped = divmod(step, per_shuffle)
         while True:
             rng = np.random.default_rng([self.seed, stream, shuffle])
-            order = offset + rng.permutation(size)
-            own = order[rank % size :: self.n_processes]
-            yield from np.resize(own, (per_shuffle, batch_size))[skipped:]
+            own = rng.permutation(size)[rank % size :: self.n_processes]
+            for draw in np.resize(own, (per_shuffle, batch_size))[skipped:]:
+                yield draw.tolist()
             shuffle, skipped = shuffle + 1, 0
-
-
-class BagBatchSampler(StreamBatchSampler):
-    """Draws the middle of three streams in bags, such as a recording's windows.
-
-    In a batch, bags of one item come before the larger ones.
-
-    Arguments
-    ---------
-    sizes : sequence of int
-        Items in each stream.
-    bag_sizes : sequence of int
-        Items in each of the middle stream's bags, which lie end to end.
-    *arguments
-        The rest of ``StreamBatchSampler``'s. The middle batch size counts bags.
-
-    Example
-    -------
-    >>> sampler = BagBatchSampler([1, 4, 1], [3, 1], [1, 2, 1], 1, 0)
-    >>> list(sampler)
-    [[0, 4, 1, 2, 3, 5]]
-    """
-
-    def __init__(
-        self,
-        sizes: Sequence[int],
-        bag_sizes: Sequence[int],
-        *arguments: Any,
-    ) -> None:
-        super().__init__([sizes[0], len(bag_sizes), sizes[2]], *arguments)
-        self.edges = list(accumulate(bag_sizes, initial=sizes[0]))
-
-    def __iter__(self) -> Iterator[list[int]]:
-        start, stop = accumulate(self.batch_sizes[:2])
-        extra = self.edges[-1] - sum(self.sizes[:2])
-        for batch in super().__iter__():
-            bags = [self._bag(item) for item in batch[start:stop]]
-            bags.sort(key=lambda bag: len(bag) > 1)
-            last = [item + extra for item in batch[stop:]]
-            yield [*batch[:start], *chain(*bags), *last]
-
-    def _bag(self, item: int) -> range:
-        number = item - self.sizes[0]
-        return range(self.edges[number], self.edges[number + 1])

@@ -1,10 +1,10 @@
 from collections import Counter
 
-from cmt_plugin.data.sampler import StreamBatchSampler
+from cmt_plugin.data.sampler import BagBatchSampler
 
 
 def epoch(number, steps_done=0, **process):
-    sampler = StreamBatchSampler([4, 0, 96], [2, 0, 4], 6, seed=3, **process)
+    sampler = BagBatchSampler([4, 0, 96], [], [2, 0, 4], 6, seed=3, **process)
     sampler.set_epoch(number, steps_done)
     return list(sampler)
 

@@ -7,7 +7,7 @@ import soundfile
 from cmt_plugin import InputError
 from cmt_plugin.audio.reading import read_audio
 from cmt_plugin.data.manifest import Corpus
-from cmt_plugin.data.sampler import StreamBatchSampler
+from cmt_plugin.data.sampler import BagBatchSampler
 from cmt_plugin.files import write_tsv
 from tests import runs
 from tests.corpora import STRONG_HEADER, write_audio
@@ -103,8 +103,8 @@ def test_the_recipe_refuses_copies_that_lack_its_windows(flags, tmp_path):
 def test_the_draws_are_foreseen_for_every_process(size):
     drawn = set()
     for rank in range(3):
-        sampler = StreamBatchSampler([4, size], [1, 2], 5, 0, rank, 3)
+        sampler = BagBatchSampler([4, 0, size], [], [1, 0, 2], 5, 0, rank, 3)
         for epoch in 1, 2:
             sampler.set_epoch(epoch)
             drawn.update(n - 4 for batch in sampler for n in batch[1:])
-    assert sampler.drawn(1, 2) == sorted(drawn)
+    assert sampler.drawn(2, 2) == sorted(drawn)
