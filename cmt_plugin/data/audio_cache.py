@@ -128,56 +128,42 @@ class AudioCache:
         _in_threads(copy, list(missing.values()), "Caching audio")
         return {wav: str(path.resolve()) for wav, path in places.items()}
 
-    def copy_windows(
+    def copy_for_speed(
         self, windows: Sequence[Window], grid: FrameGrid, every: bool
     ) -> tuple[dict[str, str], dict[str, Excerpts]]:
-        """Gives ``copy_for_speed`` of just what windows cover, and excerpts."""
-        recordings = [window.recording for window in windows]
-        ends = dict(sorted((r.wav, r.span[1]) for r in recordings))
-        spans = (window.file_span(grid) for window in windows)
-        rate = grid.sample_rate
-        excerpts = choose_excerpts(spans, ends, rate)
-        return self.copy_for_speed(recordings, rate, every, excerpts), excerpts
-
-    def copy_for_speed(
-        self,
-        recordings: Iterable[Recording],
-        sample_rate: int,
-        every: bool,
-        excerpts: Mapping[str, Excerpts] = {},
-    ) -> dict[str, str]:
-        """Like ``copy_all``, but without room it warns and makes no new copy.
+        """Copies what windows cover. Without room, it warns and adds no copy.
 
         Arguments
         ---------
-        recordings : iterable of Recording
+        windows : sequence of Window
             Those that will be read again and again. They may repeat.
-        sample_rate : int
-            The rate at which they will be read.
+        grid : FrameGrid
+            The rate and the windows' length.
         every : bool
             Whether to copy even the files that are quick to read as they are.
-        excerpts : mapping
-            For some of the files, the only parts to copy.
 
         Returns
         -------
-        copies : dict
-            For each file that has a copy, the copy's path.
+        copies, excerpts : dict
+            For each file that has a copy, its path, and its parts if not all.
         """
+        recordings, rate = [w.recording for w in windows], grid.sample_rate
+        ends = dict(sorted((r.wav, r.span[1]) for r in recordings))
+        spans = (window.file_span(grid) for window in windows)
+        excerpts = choose_excerpts(spans, ends, rate)
         ready, wanted, seconds = [], [], 0.0
-        for r in {(r.wav, r.start): r for r in recordings}.values():
+        for wav, r in {r.wav: r for r in recordings}.items():
             if not r.digest or r.excerpts is not None:
                 continue  # Nothing could name its copy.
-            parts = excerpts.get(r.wav)
-            if self._place(r, sample_rate, parts).exists():
+            if self._place(r, rate, excerpts.get(wav)).exists():
                 ready.append(r)
-            elif every or _is_slow(r.wav, sample_rate):
+            elif every or _is_slow(wav, rate):
                 wanted.append(r)
-                used = sum(end - start for start, end, _ in parts or ())
-                seconds += min(used or r.duration, r.duration)
-        if wanted and self._has_room(seconds * sample_rate * _BYTES_PER_SAMPLE):
+                parts = excerpts.get(wav, [(0, ends[wav], 0)])
+                seconds += sum(end - start for start, end, _ in parts)
+        if wanted and self._has_room(seconds * rate * _BYTES_PER_SAMPLE):
             ready += wanted
-        return self.copy_all(ready, sample_rate, excerpts)
+        return self.copy_all(ready, rate, excerpts), excerpts
 
     def _place(
         self, recording: Recording, sample_rate: int, excerpts: Excerpts | None

@@ -1,13 +1,12 @@
 """Checkpoints that are whole or absent."""
 
-import logging
 import pickle
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import yaml
 from speechbrain.utils.checkpoints import Checkpoint, Checkpointer
 
 from cmt_plugin.errors import InputError
@@ -24,22 +23,18 @@ class AtomicCheckpointer(Checkpointer):
 
     Arguments
     ---------
-    *arguments, **keywords
+    folder, recoverables
         As for ``Checkpointer``.
-    before_save : callable, optional
+    before_save : callable
         Called before each save, in the main process. It gives the entries to
         add to the checkpoint's metadata.
     """
 
     def __init__(
-        self,
-        *arguments: Any,
-        before_save: Callable[[], dict[str, Any]] = dict,
-        **keywords: Any,
+        self, folder: Path, recoverables: dict, before_save: Callable[[], dict]
     ) -> None:
-        super().__init__(*arguments, **keywords)
+        super().__init__(folder, recoverables, {"method": load_method})
         self.before_save = before_save
-        self.custom_load_hooks["method"] = load_method
 
     def list_checkpoints(self) -> list[Checkpoint]:
         """Every checkpoint, with today's metadata."""
@@ -70,13 +65,13 @@ class AtomicCheckpointer(Checkpointer):
 
     def save_checkpoint(
         self,
-        meta: dict[str, Any] | None = None,
+        meta: Mapping[str, Any] = {},
         end_of_epoch: bool = True,
         name: str | None = None,
-        verbosity: int = logging.DEBUG,
+        **unused: Any,
     ) -> Checkpoint:
         """Saves the main process's state."""
-        return on_main_process(self._save, meta or {}, end_of_epoch, name)
+        return on_main_process(self._save, meta, end_of_epoch, name)
 
     def load_checkpoint(self, checkpoint: Checkpoint) -> None:
         """Loads a checkpoint, or says why it cannot."""
@@ -90,7 +85,7 @@ class AtomicCheckpointer(Checkpointer):
 
     def save_and_keep_only(
         self,
-        meta: dict[str, Any] | None = None,
+        meta: Mapping[str, Any] = {},
         end_of_epoch: bool = True,
         max_keys: Sequence[str] = (),
         ckpt_predicate: Callable[[Checkpoint], bool] | None = None,
@@ -108,25 +103,20 @@ class AtomicCheckpointer(Checkpointer):
                 remove_folder(checkpoint.path)
 
     def _save(
-        self, meta: dict[str, Any], end_of_epoch: bool, name: str | None
+        self, meta: Mapping[str, Any], end_of_epoch: bool, name: str | None
     ) -> Checkpoint:
         # The next machine's clock may be behind the last one's.
         earlier = [c.meta["unixtime"] + 1e-3 for c in self.list_checkpoints()]
-        meta = {"unixtime": max([time.time(), *earlier]), **meta}
-        meta |= self.before_save()
+        now = max([time.time(), *earlier])
+        meta = {"unixtime": now, **meta, **self.before_save()}
         staging = self.checkpoints_dir / ".staging"
         shutil.rmtree(staging, ignore_errors=True)
-        final = (
-            self._custom_checkpoint_dirpath(name)
-            if name
-            else self._new_checkpoint_dirpath()
-        )
+        final = self._new_checkpoint_dirpath()
+        if name:
+            final = self._custom_checkpoint_dirpath(name)
         try:
-            writer = Checkpointer(
-                staging,
-                self.recoverables,
-                custom_save_hooks=self.custom_save_hooks,
-            )
+            writer = Checkpointer(staging, self.recoverables)
+            writer.custom_save_hooks = self.custom_save_hooks
             saved = writer.save_checkpoint(meta, end_of_epoch, verbosity=0)
             for file in saved.path.iterdir():
                 flush_to_disk(file)
@@ -140,10 +130,3 @@ class AtomicCheckpointer(Checkpointer):
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         return self._construct_checkpoint_objects([final])[0]
-
-
-def is_finished(newest: Checkpoint, n_epochs: int, n_steps: int | None) -> bool:
-    """Whether a run has reached its limit of epochs, or of steps if any."""
-    progress = yaml.safe_load(newest.paramfiles["brain"].read_bytes())
-    is_at_limit = n_steps is not None and progress["optimizer_step"] >= n_steps
-    return is_at_limit or newest.meta.get("epoch", 0) >= n_epochs

@@ -1,7 +1,6 @@
 """Gathering networks' outputs for windows into scores for recordings."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -131,28 +130,25 @@ class ScoreCollector:
     def __init__(
         self, dataset: WindowDataset, classes: Sequence[str], grid: FrameGrid
     ) -> None:
-        self.windows, self.owners = dataset.windows, dataset.owners()
-        self.classes, self.grid = classes, grid
-        self.n_windows = Counter(self.owners)
-        self.n_added: Counter[tuple[str, int]] = Counter()
-        self.stitchers: dict[tuple[str, int], Stitcher] = {}
+        self.windows, self.classes, self.grid = dataset.windows, classes, grid
+        self.stitchers: dict[str, Stitcher] = {}
+        # By network, and by the position of each recording's last window.
         self.finished: dict[tuple[str, int], RawScores] = {}
 
     def add(self, network: str, positions: list[int], prediction: Any) -> None:
-        """Takes a network's ``Prediction`` for the windows at the positions."""
+        """Takes a network's ``Prediction`` for the next windows."""
         with blamed_on("The network"):
             PredictionCheck(network)(prediction, None)
         clips, frames = (output.cpu().numpy() for output in prediction)
         for position, clip, frame in zip(positions, clips, frames):
-            window, owner = self.windows[position], self.owners[position]
-            key = network, owner
-            if key not in self.stitchers:
-                self.stitchers[key] = Stitcher(self.grid)
-            self.stitchers[key].add(window.first_frame, clip, frame)
-            self.n_added[key] += 1
-            if self.n_added[key] == self.n_windows[owner]:
-                duration = window.recording.duration
-                self.finished[key] = self.stitchers.pop(key).result(duration)
+            window, *following = self.windows[position : position + 2]
+            if window.first_frame == 0:
+                self.stitchers[network] = Stitcher(self.grid)
+            stitcher = self.stitchers[network]
+            stitcher.add(window.first_frame, clip, frame)
+            if not following or following[0].first_frame == 0:
+                seconds = window.recording.duration
+                self.finished[network, position] = stitcher.result(seconds)
 
     def result(self, networks: Sequence[str]) -> dict[str, SplitScores]:
         """Hands over every process's whole recordings, and starts afresh.
@@ -160,9 +156,7 @@ class ScoreCollector:
         ``--debug`` cuts the last ones off.
         """
         pairs = defaultdict(list)
-        finished = merge_over_processes(self.finished)
-        self.finished, self.stitchers, self.n_added = {}, {}, Counter()
-        for network, owner in sorted(finished):
-            recording = self.windows[bisect_left(self.owners, owner)].recording
-            pairs[network].append((recording, finished[network, owner]))
+        finished, self.finished = merge_over_processes(self.finished), {}
+        for (network, position), raw in sorted(finished.items()):
+            pairs[network].append((self.windows[position].recording, raw))
         return {n: SplitScores(self.classes, pairs[n]) for n in networks}

@@ -4,7 +4,8 @@ import hashlib
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -36,25 +37,18 @@ class EncoderCache:
     Arguments
     ---------
     folder : pathlib.Path
-        The run's cache folder.
+        One that is named after the encoder's weights and settings.
     grid : FrameGrid
         The windows.
     shape : tuple
         The steps and the width of a window's output.
-    fingerprint : str
-        A hash of the encoder's weights and settings.
     """
 
     def __init__(
-        self,
-        folder: Path,
-        grid: FrameGrid,
-        shape: tuple[int, int],
-        fingerprint: str,
+        self, folder: Path, grid: FrameGrid, shape: tuple[int, int]
     ) -> None:
-        self.folder = folder / "encoder" / fingerprint
-        self.grid, self.shape = grid, shape
-        self.bytes_each = 2 * self.shape[0] * self.shape[1]
+        self.folder, self.grid, self.shape = folder, grid, shape
+        self.bytes_each = 2 * shape[0] * shape[1]
 
     def read(self, window: Window) -> Tensor:
         """A window's output, once ``fill`` has written it."""
@@ -75,48 +69,35 @@ class EncoderCache:
         device : str
             Where it is.
         """
-
-        def encode(wavs: Tensor) -> Tensor:
-            """Takes and gives a batch that is on the CPU."""
-            return encoder(wavs.to(device)).cpu()
-
         by_path = {self._path(window): window for window in windows}
-        shards: dict[Path, list[Path]] = defaultdict(list)
+        shards: dict[Path, dict[Path, Window]] = defaultdict(dict)
         for path in filter(self._is_missing, by_path):
-            shards[path.parent].append(path)
-        if not shards:
+            shards[path.parent][path] = by_path[path]
+        if not (n_missing := sum(map(len, shards.values()))):
             return
-        n_missing = sum(map(len, shards.values()))
         self._require_room(n_missing)
         with tqdm(total=n_missing, desc="Encoding", unit="window") as progress:
             # First the shards that no one else has taken; then wait for those.
             for timeout in 0, -1:
                 for shard in sorted(shards):
-                    try:
-                        with FileLock(shard.with_suffix(".lock"), timeout):
-                            work = [(p, by_path[p]) for p in shards.pop(shard)]
-                            self._write(shard, work, encode, progress)
-                    except Timeout:
-                        continue
+                    lock = FileLock(shard.with_suffix(".lock"), timeout)
+                    with suppress(Timeout), lock:
+                        for left_by_a_kill in shard.glob(".*.partial"):
+                            left_by_a_kill.unlink()
+                        self._write(shards[shard], encoder, device)
+                        progress.update(len(shards.pop(shard)))
 
     def _write(
-        self,
-        shard: Path,
-        work: Sequence[tuple[Path, Window]],
-        encode: Callable[[Tensor], Tensor],
-        progress: tqdm,
+        self, windows: Mapping[Path, Window], encoder: Callable, device: str
     ) -> None:
-        for left_by_a_kill in shard.glob(".*.partial"):
-            left_by_a_kill.unlink()
-        missing = [pair for pair in work if self._is_missing(pair[0])]
-        progress.update(len(work) - len(missing))
+        missing = list(filter(self._is_missing, windows))
         for first in range(0, len(missing), _WINDOWS_PER_BATCH):
-            paths, windows = zip(*missing[first : first + _WINDOWS_PER_BATCH])
-            wavs = torch.stack([read_window(w, self.grid) for w in windows])
-            for path, frames in zip(paths, encode(wavs).numpy()):
+            paths = missing[first : first + _WINDOWS_PER_BATCH]
+            wavs = [read_window(windows[path], self.grid) for path in paths]
+            outputs = encoder(torch.stack(wavs).to(device)).cpu().numpy()
+            for path, frames in zip(paths, outputs):
                 with atomic_file(path) as scratch:
                     scratch.write_bytes(frames.astype("<f2").tobytes())
-            progress.update(len(paths))
 
     def _require_room(self, n_windows: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -165,9 +146,8 @@ def open_encoder_caches(
     if encoders and view_maker.waveform_augment:
         logger.info("Waveforms are augmented, so the encoder is not cached.")
         return {}
-    return {
-        name: EncoderCache(
-            folder, grid, encoder.shape, exportable.encoder_fingerprint(name)
-        )
-        for name, encoder in encoders.items()
-    }
+    caches = {}
+    for name, encoder in encoders.items():
+        own = folder / "encoder" / exportable.encoder_fingerprint(name)
+        caches[name] = EncoderCache(own, grid, encoder.shape)
+    return caches

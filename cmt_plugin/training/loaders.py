@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader
 
 from cmt_plugin.data.windows import WindowDataset
 from cmt_plugin.semisup.processes import process_count, process_rank
@@ -62,53 +62,29 @@ def scoring_loader(
 
 
 class TrainingLoader(DataLoader):
-    """Logs the share of the time that goes to waiting, and warns once.
+    """Warns, once, if much of the time goes to waiting for its batches."""
 
-    Arguments
-    ---------
-    dataset : WindowDataset
-        The windows.
-    sampler : torch.utils.data.Sampler
-        Gives each batch's positions.
-    **options
-        From ``worker_options``.
-    """
-
-    def __init__(
-        self, dataset: WindowDataset, sampler: Sampler, **options: Any
-    ) -> None:
-        super().__init__(dataset, batch_sampler=sampler, **options)
-        self.has_warned = False
+    has_warned = False
 
     def __iter__(self) -> Iterator[dict]:  # type: ignore[override]
-        return self._timed(super().__iter__())
-
-    def _timed(self, batches: Iterator[dict]) -> Iterator[dict]:
-        """The first batch is not timed, since workers start with it."""
         waited = start = asked = 0.0
-        for number, batch in enumerate(batches):
+        for number, batch in enumerate(super().__iter__()):
             arrived = perf_counter()
-            if number == 0:
-                start = arrived
-            else:
-                waited += arrived - asked
-                if number % _BATCHES_PER_CHECK == 0:
-                    self._judge(waited, arrived - start)
+            if number == 0:  # It is not timed, since workers start with it.
+                start = asked = arrived
+            waited += arrived - asked
+            if number % _BATCHES_PER_CHECK == 0:
+                self._judge(waited, arrived - start)
             yield batch
             asked = perf_counter()
         self._judge(waited, asked - start)
 
     def _judge(self, waited: float, elapsed: float) -> None:
-        if elapsed <= 0 or process_rank() != 0:
-            return
-        share = waited / elapsed
-        is_notable = share >= _NOTABLE_SHARE and waited >= _NOTABLE_SECONDS
-        if is_notable and not self.has_warned:
+        is_notable = waited >= max(_NOTABLE_SHARE * elapsed, _NOTABLE_SECONDS)
+        if is_notable and not self.has_warned and process_rank() == 0:
             self.has_warned = True
             logger.warning(
-                f"Warning: training is waiting for data {share:.0%} of the "
-                "time. Raise --num_workers, or give --cache_audio True with a "
-                "--cache_folder on a fast local disk."
+                f"Warning: training is waiting for data {waited / elapsed:.0%} "
+                "of the time. Raise --num_workers, or give --cache_audio True "
+                "with a --cache_folder on a fast local disk."
             )
-        else:
-            logger.debug(f"Loading batches took {share:.0%} of the time.")

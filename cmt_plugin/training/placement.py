@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from speechbrain.utils.run_opts import RunOptions
@@ -27,7 +26,7 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
     Returns
     -------
     run_opts : RunOptions
-        With ``device`` and ``distributed_backend`` settled.
+        With the file's options, and the device and the backend settled.
 
     Example
     -------
@@ -35,15 +34,18 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
     >>> placed.device, placed.distributed_backend
     ('cpu', 'gloo')
     """
-    option = partial(run_option, run_opts, hparams)
-    device = choose_device(option("device"))
-    is_cuda = device.startswith("cuda")
-    backend = option("distributed_backend", "nccl" if is_cuda else "gloo")
+    flags = run_opts.overridden_args
+    in_file = {n: hparams[n] for n in {*run_opts} - flags if n in hparams}
+    run_opts = replace(run_opts, **in_file)
+    device = choose_device(run_opts.device)
+    is_cuda, backend = device.startswith("cuda"), run_opts.distributed_backend
+    if not is_cuda and "distributed_backend" not in {*flags, *in_file}:
+        backend = "gloo"
     # SpeechBrain scales the loss on CUDA alone.
-    if not is_cuda and "fp16" in map(option, ["precision", "eval_precision"]):
+    if not is_cuda and "fp16" in (run_opts.precision, run_opts.eval_precision):
         raise InputError(f"fp16 needs a GPU with CUDA. On {device}, use bf16.")
     if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
-        _require_own_device(option("device") or device.split(":")[0], backend)
+        _require_own_device(run_opts.device or device.split(":")[0], backend)
     # From the command line, it arrives as text.
     limit = run_opts.optimizer_step_limit
     if limit is not None and not str(limit).isdecimal():
@@ -55,23 +57,8 @@ def place_run(run_opts: RunOptions, hparams: Mapping[str, Any]) -> RunOptions:
         optimizer_step_limit=limit and int(limit),
         device=device,
         distributed_backend=backend,
-        overridden_args={
-            *run_opts.overridden_args,
-            "device",
-            "distributed_backend",
-        },
+        overridden_args={*flags, "device", "distributed_backend"},
     )
-
-
-def run_option(
-    run_opts: RunOptions,
-    hparams: Mapping[str, Any],
-    name: str,
-    default: Any = None,
-) -> Any:
-    """The flag's value, or else the file's."""
-    is_flag = name in run_opts.overridden_args
-    return run_opts[name] if is_flag else hparams.get(name, default)
 
 
 def _require_own_device(name: str, backend: str) -> None:

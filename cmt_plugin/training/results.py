@@ -19,7 +19,7 @@ from cmt_plugin.evaluation.report import (
     metrics_table,
     paragraphs,
 )
-from cmt_plugin.evaluation.settings import STANDARD, ScoringSettings
+from cmt_plugin.evaluation.settings import ScoringSettings
 from cmt_plugin.evaluation.tuning import tune_filters
 from cmt_plugin.files import (
     atomic_folder,
@@ -46,20 +46,17 @@ class Choice(NamedTuple):
         "student" or "teacher".
     filters : sequence of ClassFilter
         Its post-processing.
-    validation : mapping, optional
-        Each network's scores for the data on which both were chosen.
     """
 
     source: str
     filters: Sequence[ClassFilter]
-    validation: Mapping[str, SplitScores] | None = None
 
 
 def choose_export(
     validation: Mapping[str, SplitScores],
     standard: Sequence[ClassFilter],
     tune: bool,
-    separate_events: bool = False,
+    separate_events: bool,
 ) -> Choice:
     """Picks the student or the teacher, and tunes it, on validation data.
 
@@ -83,32 +80,30 @@ def choose_export(
         validation,
         key=lambda n: sum(validation[n].figures(standard, wanted).values()),
     )
-    scored = validation[source]
     if not tune:
-        return Choice(source, standard, validation)
-    return Choice(
-        source,
-        tune_filters(
-            scored.strong,
-            scored.classes,
-            scored.reference,
-            standard,
-            scored.unknown,
-            separate_events,
-        ),
-        validation,
+        return Choice(source, standard)
+    scored = validation[source]
+    filters = tune_filters(
+        scored.strong,
+        scored.classes,
+        scored.reference,
+        standard,
+        scored.unknown,
+        separate_events,
     )
+    return Choice(source, filters)
 
 
 def write_results(
     folder: Path,
     corpus: Corpus,
+    validation: Mapping[str, SplitScores],
     test: Mapping[str, SplitScores],
     standard: Sequence[ClassFilter],
     exported: Choice,
     names: Mapping[str, Any],
-    settings: ScoringSettings = STANDARD,
-    with_raw: bool = False,
+    settings: ScoringSettings,
+    with_raw: bool,
 ) -> str:
     """Writes scores/, results.json, the plots and the model's precisions.
 
@@ -120,7 +115,7 @@ def write_results(
         The run's folder.
     corpus : Corpus
         Its notes go with every figure.
-    test : mapping
+    validation, test : mapping
         Each network's scores.
     standard : sequence of ClassFilter
         The post-processing of the student and the teacher.
@@ -155,25 +150,27 @@ def write_results(
     evaluations = _evaluate(systems, test, settings)
     for evaluation in evaluations.values():
         evaluation.notes += corpus.notes
-    results = _as_json(evaluations, exported.source)
-    if exported.validation:
-        on_validation = _evaluate(systems, exported.validation, settings)
-        results["validation"] = _as_json(on_validation, exported.source)
-        _keep_precision_curves(folder / "model", on_validation["exported"])
+    on_validation = _evaluate(systems, validation, settings)
+    metric = on_validation["exported"].metrics.get("average_precision")
+    curves = metric.precision_curves if metric else None
+    write_curves(folder / "model" / CURVES_FILE, curves or {})
     plot_psd_roc(evaluations, folder / "psd_roc.png")
     split = corpus.scored_split
-    clips = {
-        "listed": corpus.listed[split],
-        "scored": len(test["student"].pairs),
+    listed, scored = corpus.listed[split], len(test["student"].pairs)
+    results = {
+        **names,
+        "split": split,
+        "clips": {"listed": listed, "scored": scored},
+        **_as_json(evaluations, exported.source),
+        "validation": _as_json(on_validation, exported.source),
     }
-    about = {**names, "split": split, "clips": clips}
-    write_json(folder / "results.json", about | results)
+    write_json(folder / "results.json", results)
     # What was kept is not an earlier result if this one repeats it.
     remove_folder(_place_among_earlier(folder))
     with suppress(OSError):
         (folder / "earlier").rmdir()
     heading = (
-        f"{clips['scored']} of {clips['listed']} {split} clips scored. The "
+        f"{scored} of {listed} {split} clips scored. The "
         f"{exported.source} of epoch {names['epoch']} is exported to "
         f"{folder / 'model'}\nIt has {names['parameters']:,} parameters, and "
         f"takes {names['macs']:,} multiply-accumulates for a window."
@@ -197,12 +194,6 @@ def _summary(heading: str, evaluations: Mapping[str, Evaluation]) -> str:
         details_table("exported, by class", class_rows(figures["exported"])),
         "\n".join(notes),
     )
-
-
-def _keep_precision_curves(model: Path, validation: Evaluation) -> None:
-    metric = validation.metrics.get("average_precision")
-    curves = metric.precision_curves if metric else None
-    write_curves(model / CURVES_FILE, curves or {})
 
 
 def _evaluate(

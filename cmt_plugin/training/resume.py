@@ -23,9 +23,7 @@ from cmt_plugin.run_record import (
     OPTIONS_SETTING,
 )
 from cmt_plugin.semisup.processes import process_count
-from cmt_plugin.training.placement import run_option
 
-_PROCESSES = "the number of processes"
 # SpeechBrain's run options that change a step, with the recipe's defaults.
 _STEP_OPTIONS = {
     "precision": "fp32",
@@ -73,23 +71,24 @@ def binding_settings(
     }
 
 
-def training_settings(
-    hparams: Mapping[str, Any], run_opts: RunOptions
-) -> dict[str, Any]:
+def training_settings(run_opts: RunOptions, start: str | None) -> dict:
     """What else a run must keep to train on, and need not keep to be scored."""
-    accumulation = "grad_accumulation_factor"
-    start = hparams["init_from"]
-    settings = {
-        _PROCESSES: process_count(),
-        accumulation: run_opts[accumulation],
-        "init_from": start
-        and weights_digest(read_weights(Path(start, WEIGHTS)))[:12],
-        OPTIONS_SETTING: True,
+    # Stored records hold only this option's flag, under its bare name.
+    name = "grad_accumulation_factor"
+    flag = {name: run_opts[name] if name in run_opts.overridden_args else 1}
+    options = {
+        f"{OPTIONS_SETTING}.{name}": run_opts[name]
+        for name, default in (_STEP_OPTIONS | flag).items()
+        if run_opts[name] != default
     }
-    for name, default in _STEP_OPTIONS.items():
-        if (value := run_option(run_opts, hparams, name, default)) != default:
-            settings[f"{OPTIONS_SETTING}.{name}"] = value
-    return settings
+    digest = start and weights_digest(read_weights(Path(start, WEIGHTS)))[:12]
+    return {
+        "the number of processes": process_count(),
+        **flag,
+        "init_from": digest,
+        OPTIONS_SETTING: True,
+        **options,
+    }
 
 
 def continued_settings(
@@ -112,34 +111,26 @@ def continued_settings(
     """
     before = _as_json(migrations.run_settings(folder, settings))
     known = {_root(n) for n in before} & {_root(n) for n in settings}
-    changes = {
-        name: [record.get(name, "the default") for record in (before, settings)]
-        for name in sorted(
-            {*before, *settings}, key=lambda n: (n.count("."), n)
-        )
-        if _root(name) in known
-        and before.get(name, ...) != settings.get(name, ...)
-    }
+    changes: dict[str, str] = {}
+    for name in sorted({*before, *settings}, key=lambda n: (n.count("."), n)):
+        was = before.get(name, "the default")
+        now = settings.get(name, "the default")
+        if _root(name) in known and was != now:
+            # Its echoes in the parts that it reaches get no line of their own.
+            change = f": was {was}, now {now}"
+            changes.setdefault(name.rpartition(".")[2] + change, name + change)
     if changes:
-        raise InputError(
+        refusal = (
             f"{folder} holds a run with other settings. Restore them, or train "
-            f"afresh with a new --output_folder:{_listed(changes)}"
+            "afresh with a new --output_folder:"
         )
+        raise InputError("\n  ".join([refusal, *changes.values()]))
     return {**settings, **before}
 
 
 def _as_json(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Tuples become lists, and infinity a word."""
     return json.loads(json.dumps(settings), parse_constant=str)
-
-
-def _listed(changes: Mapping[str, list]) -> str:
-    """A line for each change, less its echoes in the parts that it reaches."""
-    lines: dict[str, str] = {}
-    for name, (was, now) in changes.items():
-        change = f"was {was}, now {now}"
-        lines.setdefault(name.rpartition(".")[2] + change, f"{name}: {change}")
-    return "".join(f"\n  {line}" for line in lines.values())
 
 
 def _root(name: str) -> str:

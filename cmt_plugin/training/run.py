@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
 from filelock import BaseFileLock, FileLock, Timeout
+from speechbrain.utils.checkpoints import Checkpoint
 from speechbrain.utils.run_opts import RunOptions
 
 from cmt_plugin.data.audio_cache import AudioCache
@@ -20,8 +22,7 @@ from cmt_plugin.model.description import describe
 from cmt_plugin.model.exportable import weights_digest
 from cmt_plugin.run_record import SETTINGS_FILE, recorded_settings
 from cmt_plugin.training import resume
-from cmt_plugin.training.checkpoints import AtomicCheckpointer, is_finished
-from cmt_plugin.training.placement import run_option
+from cmt_plugin.training.checkpoints import AtomicCheckpointer
 from cmt_plugin.training.processes import on_main_process
 from cmt_plugin.training.results import keep_earlier_results
 
@@ -81,11 +82,8 @@ class RunFolder:
                 f"--test_only needs a checkpoint, and {folder / 'save'} has "
                 "none. Train first, or give that run's --output_folder."
             )
-        if (
-            self.is_resumed
-            and run_opts.debug
-            and not run_opts.debug_persistently
-        ):
+        is_throwaway = run_opts.debug and not run_opts.debug_persistently
+        if self.is_resumed and is_throwaway:
             raise InputError(
                 f"--debug would overwrite the results in {folder}. Choose a "
                 "new --output_folder."
@@ -152,7 +150,8 @@ class Run(RunFolder):
         self.corpus = corpus
         settings = resume.binding_settings(self.descriptions, corpus.classes)
         if not self.run_opts.test_only:
-            settings |= resume.training_settings(self.hparams, self.run_opts)
+            start = self.hparams["init_from"]
+            settings |= resume.training_settings(self.run_opts, start)
         if self.is_resumed:
             settings = resume.continued_settings(self.folder, settings)
         self._compare_data()
@@ -186,26 +185,20 @@ class Run(RunFolder):
 
     def _compare_data(self) -> None:
         """Refuses other data for a finished run, and else counts the change."""
-        now = before = data_digests(self.corpus)
+        now = data_digests(self.corpus)
         counts = dict.fromkeys(now, 0)
         if newest := self.checkpointer.find_checkpoint():
-            counts = dict(newest.meta["data_changes"])
-            before = migrations.checkpoint_data(
-                newest.meta, self.folder, self.corpus
-            )
-        changed = [kind for kind in now if now[kind] != before[kind]]
-        if newest and not self.run_opts.test_only:
-            steps = run_option(
-                self.run_opts, self.hparams, "optimizer_step_limit"
-            )
-            if is_finished(newest, self.hparams["epoch_counter"].limit, steps):
+            meta = newest.meta
+            before = migrations.checkpoint_data(meta, self.folder, self.corpus)
+            changed = [kind for kind in now if now[kind] != before[kind]]
+            counts = {k: meta["data_changes"][k] + (k in changed) for k in now}
+            if not self.run_opts.test_only and self._is_finished(newest):
                 if changed:
                     raise self._changed_data_error(changed)
                 say(
                     "This run had already finished, so no training is done. To "
                     "go on, raise --number_of_epochs."
                 )
-        counts |= {kind: counts[kind] + 1 for kind in changed}
         self.corpus.notes += (n for k, n in _CHANGE_NOTES.items() if counts[k])
         self._meta = {
             "data": now,
@@ -213,19 +206,27 @@ class Run(RunFolder):
             "selected_by": "average precision",
         }
 
+    def _is_finished(self, newest: Checkpoint) -> bool:
+        """Whether the run is at its limit of epochs, or of steps if any."""
+        progress = yaml.safe_load(newest.paramfiles["brain"].read_bytes())
+        limit = self.run_opts.optimizer_step_limit
+        if limit is not None and progress["optimizer_step"] >= limit:
+            return True
+        return (
+            newest.meta.get("epoch", 0) >= self.hparams["epoch_counter"].limit
+        )
+
     def _changed_data_error(self, kinds: list[str]) -> InputError:
         stored = migrations.stored_corpus(self.folder) or self.corpus
+        lines = [
+            f"\n  {what}: {first_few(names)}"
+            for kind in kinds
+            for what, names in changed_clips(stored, self.corpus, kind).items()
+        ]
         return InputError(
             f"{self.folder} holds a finished run, whose training or validation "
             "data has changed since. Train afresh with a new --output_folder, "
-            "or score the old model with --test_only."
-            + "".join(
-                f"\n  {what}: {first_few(names)}"
-                for kind in kinds
-                for what, names in changed_clips(
-                    stored, self.corpus, kind
-                ).items()
-            )
+            f"or score the old model with --test_only.{''.join(lines)}"
         )
 
     def _remember_clips(self) -> dict[str, Any]:

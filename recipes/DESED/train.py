@@ -178,10 +178,12 @@ class SEDBrain(MeanTeacherBrain):
         with errors.blamed_on("opt_class", "It is a !name: of an optimiser."):
             super().init_optimizers()
         top = self.hparams.encoder_lr / (self.schedule.lr or 1)
-        shares = layer_rates.rate_shares(
-            self.model.network, top, self.hparams.encoder_lr_decay
+        layer_rates.group_by_rate(
+            self.optimizer,
+            self.model.network,
+            top,
+            self.hparams.encoder_lr_decay,
         )
-        layer_rates.group_by_rate(self.optimizer, shares)
 
     def on_fit_batch_start(self, batch: dict, should_step: bool) -> None:
         """Sets the learning rate, and seeds the step so that it can recur."""
@@ -348,7 +350,7 @@ def dataio_prep(
     # A GPU would wait for audio that is resampled at every step.
     on_gpu = hparams["cache_audio_on_gpu"] and run.run_opts.device != "cpu"
     if (hparams["cache_audio"] or on_gpu) and not run.run_opts.test_only:
-        copy = run.audio_cache.copy_windows
+        copy = run.audio_cache.copy_for_speed
         reader.copies, reader.excerpts = on_main_process(
             copy, reread, grid, every=hparams["cache_audio"]
         )
@@ -401,6 +403,7 @@ def report(
     summary = results.write_results(
         run.folder,
         corpus,
+        valid,
         test,
         filters,
         choice,
@@ -454,7 +457,7 @@ def train(
     datasets = dataio_prep(run, corpus, streams, model, caches)
     options = loaders.worker_options(hparams["num_workers"], run_opts.device)
     train_set = loaders.TrainingLoader(
-        datasets["train"], streams.sampler, **options
+        datasets["train"], batch_sampler=streams.sampler, **options
     )
     valid_set, test_set = (
         loaders.scoring_loader(

@@ -27,7 +27,7 @@ def setup(tmp_path):
         counts.append(len(wavs))
         return encoder(wavs)
 
-    cache = EncoderCache(tmp_path, GRID, encoder.shape, "fingerprint")
+    cache = EncoderCache(tmp_path / "cache", GRID, encoder.shape)
     return cache, training_windows([recording], GRID), encode, counts
 
 

@@ -39,18 +39,25 @@ def clips(tmp_path_factory):
     return recordings
 
 
-def dataset(recordings, copies=None):
+def copy(folder, recordings, every):
+    windows = scoring_windows(recordings, GRID)
+    return AudioCache(folder).copy_for_speed(windows, GRID, every)
+
+
+def dataset(recordings, copies=None, excerpts=()):
     items = WindowDataset(scoring_windows(recordings, GRID))
-    items.add_dynamic_item(
-        WindowReader(GRID, [], copies).audio, "window", "sig"
-    )
+    reader = WindowReader(GRID, [], copies)
+    reader.excerpts = dict(excerpts)
+    items.add_dynamic_item(reader.audio, "window", "sig")
     items.set_output_keys(["sig"])
     return items
 
 
 def training_loader(recordings, **options):
     batches = [[n, n + 1] for n in range(5)]
-    return loaders.TrainingLoader(dataset(recordings), batches, **options)
+    return loaders.TrainingLoader(
+        dataset(recordings), batch_sampler=batches, **options
+    )
 
 
 def scoring_loader(recordings, **options):
@@ -59,17 +66,20 @@ def scoring_loader(recordings, **options):
 
 @pytest.mark.parametrize("every, n_copies", [(False, 3), (True, 4)])
 def test_copies_give_the_same_windows(every, n_copies, clips, tmp_path):
-    copies = AudioCache(tmp_path).copy_for_speed(clips, 8000, every)
+    copies, excerpts = copy(tmp_path, clips, every)
 
-    runs.assert_identical(list(dataset(clips, copies)), list(dataset(clips)))
+    copied = dataset(clips, copies, excerpts)
+    runs.assert_identical(list(copied), list(dataset(clips)))
 
     assert len(copies) == n_copies
     for info in map(soundfile.info, copies.values()):
         assert (info.samplerate, info.channels, info.format) == (8000, 1, "W64")
     moved = [clip._replace(wav=clip.id) for clip in clips if clip.wav in copies]
-    assert list(
-        dataset(moved, dict(zip([c.id for c in moved], copies.values())))
+    by_name = (
+        {Path(wav).name: value for wav, value in each.items()}
+        for each in (copies, excerpts)
     )
+    assert list(dataset(moved, *by_name))
 
 
 def test_audio_that_is_not_read_is_not_copied(build_brain, own, tmp_path):
@@ -88,18 +98,17 @@ def test_audio_that_is_not_read_is_not_copied(build_brain, own, tmp_path):
 
 def test_files_without_a_digest_share_no_copy(clips, tmp_path):
     unknown = [clip._replace(digest="") for clip in clips]
-    assert AudioCache(tmp_path).copy_for_speed(unknown, 8000, True) == {}
+    assert copy(tmp_path, unknown, True)[0] == {}
 
 
 def test_a_full_disk_is_named_and_earlier_copies_are_used(
     clips, tmp_path, monkeypatch, caplog
 ):
-    cache = AudioCache(tmp_path)
-    earlier = cache.copy_for_speed(clips[:2], 8000, False)
+    earlier, _ = copy(tmp_path, clips[:2], False)
     nearly_full = SimpleNamespace(free=200_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: nearly_full)
 
-    assert cache.copy_for_speed(clips, 8000, False) == earlier != {}
+    assert copy(tmp_path, clips, False)[0] == earlier != {}
     assert "--cache_folder on another disk" in caplog.text
 
 

@@ -146,6 +146,20 @@ def test_debugging_does_not_overwrite_a_real_run(started, own):
         runs.run(started, "--debug", **own)
 
 
+def test_nor_does_debugging_that_a_file_asks_for(started, own, tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text("debug: True")
+    with pytest.raises(InputError, match="--debug would overwrite"):
+        runs.run(started, **own, hparams=mine)
+
+
+def test_a_files_accumulation_of_gradients_must_be_kept(own, tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text("grad_accumulation_factor: 2")
+    runs.run(tmp_path / "run", **own, hparams=mine, number_of_epochs=1)
+    mine.write_text("grad_accumulation_factor: 3")
+    with pytest.raises(InputError, match="accumulation_factor: was 2, now 3"):
+        runs.run(tmp_path / "run", **own, hparams=mine)
+
+
 def test_a_users_own_model_folder_is_not_replaced(own, tmp_path):
     (tmp_path / "model").mkdir()
     with pytest.raises(InputError, match="would replace its model"):
