@@ -40,13 +40,12 @@ class FieldSettings(Settings):
         super().__init__(recipe_folder() / "hparams/cmt.yaml", file, overrides)
 
     def defaults(self) -> Mapping[str, Any]:
-        """Our settings, which decide the demo, the preset and the method."""
+        """Our settings, which also decide the demo and the usual preset."""
         paths = ", ".join(f"!ref <{name}>" for name in self.data_settings)
         text = f"""
             demo: !applyref:cmt_plugin.hparams.choices.none_given [{paths}]
             preset: !applyref:{__name__}.usual_preset
               [!ref <demo>, !ref <data_folder>, !ref <manifest_folder>]
-            method: !applyref:{__name__}.usual_method [!ref <teachers>]
         """
         return {**layers.read(_OWN_FILES), **layers.parse(text, __name__)}
 
@@ -95,8 +94,3 @@ def usual_preset(is_demo: bool, *corpus_folders: Any) -> str:
     """DESED's setting suits DESED, and not what people bring."""
     has_corpus = any(folder is not None for folder in corpus_folders)
     return "small" if is_demo else "full" if has_corpus else "auto"
-
-
-def usual_method(teachers: Any) -> str:
-    """Only distillation uses the teachers' scores."""
-    return "distillation" if teachers else "cmt"

@@ -98,7 +98,7 @@ class Teachers:
         """Cuts long recordings, and keeps about ``max_unlabeled`` windows."""
         window = self.settings["grid"].window_seconds
         longest = max(window, *(m.grid.window_seconds for m in self.models))
-        stretches = []
+        stretches: list[Recording] = []
         # A file is read once, from front to back.
         for r in sorted(recordings, key=lambda r: (r.wav, r.start)):
             count = math.ceil(r.duration / (_WINDOWS_PER_STRETCH * longest))

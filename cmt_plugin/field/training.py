@@ -39,6 +39,9 @@ def train(arguments: list[str]) -> None:
     run_flags, overrides = split_flags(arguments)
     file, run_opts, _ = sb.parse_arguments(run_flags)
     settings = FieldSettings(file, overrides)
+    if settings["teachers"] and "method" not in settings.given:
+        overrides["method"] = ["distillation"]
+        settings = FieldSettings(file, overrides)
     if earlier := _earlier_preset(settings):
         overrides["preset"] = [earlier]
         settings = FieldSettings(file, overrides)

@@ -7,10 +7,13 @@ from torch import Tensor, nn
 
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.errors import InputError, first_few
+from cmt_plugin.nnet.augment import Clips, SharedAugmentation
 from cmt_plugin.semisup.losses import binary_cross_entropy
 from cmt_plugin.semisup.method import Method
 from cmt_plugin.semisup.prediction import Prediction, Views, mean_over_clips
 from cmt_plugin.semisup.targets import TargetSource, TeacherPass
+
+_MIXED_SHARES = (0.3, 0.7)
 
 
 class SoftLabels(TargetSource):
@@ -51,6 +54,31 @@ class SoftLabelLoss(nn.Module):
             target = torch.maximum(target, added.frame)
         costs = binary_cross_entropy(student.frame, target.nan_to_num(0.0))
         return mean_over_clips(costs * ~target.isnan(), lengths)
+
+
+class MixUnlabeled(SharedAugmentation):
+    """Mixes the unlabelled clips in pairs. A mix holds what either one does."""
+
+    def change(self, batch: Clips) -> Clips:
+        """Leaves the labelled clips as they are."""
+        first = batch.weak.stop + (0 if batch.bags is None else len(batch.bags))
+        partner = torch.arange(
+            len(batch.n_samples), device=batch.n_samples.device
+        )
+        partner[first:] = first + torch.randperm(
+            len(partner) - first, device=partner.device
+        )
+        shares = torch.empty_like(partner, dtype=torch.float32)
+        shares.uniform_(*_MIXED_SHARES)
+        frame, n_samples = batch.frame_targets, batch.n_samples
+        return batch._replace(
+            inputs={
+                name: x.lerp(x[partner], shares.view(-1, *[1] * (x.dim() - 1)))
+                for name, x in batch.inputs.items()
+            },
+            frame_targets=frame.maximum(frame[partner]),
+            n_samples=n_samples.maximum(n_samples[partner]),
+        )
 
 
 def require_soft_labels(unlabeled: Sequence[Recording], method: Method) -> None:

@@ -67,4 +67,4 @@ def test_a_wav_is_read_without_the_large_libraries(tmp_path):
         "read_audio(sys.argv[1], 8000); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, path])
-    assert not {b"av", b"pandas", b"torch"} & set(loaded.split())
+    assert not {b"av", b"pandas", b"scipy", b"torch"} & set(loaded.split())

@@ -154,7 +154,7 @@ def test_the_short_list_of_requirements_is_enough(
     venv.create(tmp_path / "light")
     programs = tmp_path / "light/bin"
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
-    for what in ["--no-deps", "."], ["-r", "requirements-detect.txt"]:
+    for what in ["-r", "requirements-detect.txt"], ["--no-deps", "."]:
         install = [*pip, "install", "--quiet", "--no-compile", *what]
         subprocess.run(install, cwd=source, check=True)
 
@@ -168,7 +168,8 @@ def test_the_short_list_of_requirements_is_enough(
         )
 
     expected = detected(capsys, finished / "model", own["test_folder"])
-    assert detect(exported).stdout == expected
+    done = detect(exported)
+    assert done.stdout == expected, done.stderr
     done = detect(
         exported, "--output=a.csv", "--clips=clips", "--scores=scores"
     )

@@ -25,6 +25,8 @@ _CHANCE_OVERLAPS = 10
 # The pretrained encoders' steps are 20 ms or more, and they learnt this band.
 _ENCODER_FRAMES, _ENCODER_BAND = (0.032, 0.128), (200, 8000)
 _BAND_MARGIN = 1.25
+# Time goes with the number of frames, so a student doubles shorter ones.
+_STUDENT_FRAME = 0.032
 _FAINT_DECIBELS, _CROWDED_SHARE, _NOISE_QUANTILE = 10, 0.5, 0.3
 
 
@@ -47,7 +49,10 @@ def choose_hearing(survey: Survey, choices: Choices) -> FrameGrid:
         why_frame += f" The encoder's nearest is {seconds_text(frame)}."
     rate, low, high = _band(survey, choices, has_own_scale)
     scales = [frame, *_other_scales(survey, frame)]
-    if has_own_scale:
+    if choices.given.get("teachers"):
+        scales = [frame * (2 if frame < _STUDENT_FRAME else 1)]
+        why_frame += " A student's is twice that." * (scales[0] > frame)
+    elif has_own_scale:
         scales = [s for s in scales if shortest <= s <= longest]
     hop, *rivals = (2 * max(round(scale * rate / 2), 1) for scale in scales)
     hop = choices.make("hop_length", hop, why_frame, rivals)

@@ -39,12 +39,16 @@ def choose_teaching(
         f"There are {seconds_text(unlabelled)} of unlabelled audio, to "
         f"{seconds_text(labelled)} with labels."
     )
-    if choices.given.get("teachers"):
-        choices.make("method", "distillation", "It learns from the teachers.")
-    elif unlabelled >= _LEAST_UNLABELLED_SHARE * labelled:
+    if unlabelled >= _LEAST_UNLABELLED_SHARE * labelled:
         choices.make("method", "cmt_plus", amounts, ["supervised"])
     else:
         choices.make("method", "supervised", amounts)
+    is_student = bool(choices.given.get("teachers"))
+    if is_student:
+        choices.make(
+            "consistency_ramp", 0.0, "The teachers have learnt already."
+        )
+        choices.make("dropout", 0.1, "Their scores are too many to memorise.")
     why = "With it, one class learns to fire on the background."
     choices.make("attention", False, why)
     if not survey.splits["weak"]:
@@ -60,9 +64,9 @@ def choose_teaching(
         len(survey.splits["weak"]),
         int(np.ceil(unlabelled / grid.window_seconds)),
     ]
-    if choices.values.get("encoder") != "none":
+    if choices.values.get("encoder") != "none" or is_student:
         most = _MOST_ENCODED_ON_GPU if has_gpu else _MOST_ENCODED
-        why = "Encoding more windows than this would take too long."
+        why = "A large model would take too long on more windows."
         limit = choices.make("max_unlabeled", most, why)
         sizes[2] = min(sizes[2], limit or sizes[2])
     rows = choices.make(
@@ -76,7 +80,7 @@ def choose_teaching(
         "A class in fewer of the labelled windows is repeated.",
     )
 
-    steps = _steps(len(survey.classes), sizes) * (1 + has_gpu)
+    steps = _steps(len(survey.classes), sizes) * (1 + (has_gpu or is_student))
     per_epoch = choices.make(
         "min_steps_per_epoch", steps // _EPOCHS, "A tenth of the training."
     )

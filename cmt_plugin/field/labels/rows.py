@@ -1,8 +1,10 @@
 """From a table whose columns have roles, to each recording's labels."""
 
+import ast
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -27,7 +29,6 @@ _UNIT_IN_NAME = re.compile(
 )
 # The lists of a ``ClipLabels`` to which a row can go.
 _KINDS = "events", "soft", "unknown"
-# A list as Python or JSON writes it, which must not pass for one class.
 _LIST = re.compile(r"""[\[({]\s*['"].*|\[(\s*[{\[].*|.*,.*\]|\])""", re.S)
 
 
@@ -71,6 +72,13 @@ def add_events(source: LabelFile, times: np.ndarray | None = None) -> None:
 def add_tags(source: LabelFile, at_commas: bool = True) -> None:
     """Adds each row's classes as weak labels."""
     source.labels.is_weak = True
+    column = source.roles["event_label"]
+    # With commas between columns too, unquoted labels spill over the row's end.
+    if source.table.header.delimiter == "," and column == len(source.keys) - 1:
+        cells = source.table.cells[:, column:]
+        if at_commas and cells.shape[1] > 1:
+            cells[:, 0] = [",".join(row).rstrip(",") for row in cells]
+            cells[:, 1:] = ""
     classes = _row_classes(source, at_commas=at_commas)
     for clip, names in zip(row_clips(source), classes):
         clip.tags += names
@@ -163,12 +171,14 @@ def _row_classes(source: LabelFile, at_commas: bool) -> np.ndarray:
     """Gives each row's list of classes."""
 
     def classes(text: str) -> list[str]:
-        if _LIST.fullmatch(text) or at_commas and ";" in text:
-            raise ValueError(
-                f"{text[:80]!r} is not a list of names that is read. Write "
-                "class names joined by commas, without brackets."
-            )
-        names = text.split(",") if at_commas else [text]
+        if _LIST.fullmatch(text):
+            what = "read a list in brackets as the classes in it"
+            source.labels.notes[what] = [str(source.table.path)]
+            names = _listed(text)
+        elif at_commas and ";" in text:
+            raise ValueError(f"write {text!r} as class names joined by commas.")
+        else:
+            names = text.split(",") if at_commas else [text]
         return list(filter(None, (_one_line(name).strip() for name in names)))
 
     return source.table.parse(source.roles.get("event_label"), classes)
@@ -197,6 +207,18 @@ def _share_out(
         starts, [*starts[1:], None], clips[starts], kinds[starts].tolist()
     ):
         getattr(clip, _KINDS[kind]).extend(events[start:stop])
+
+
+def _listed(text: str) -> list[str]:
+    """Reads a list as Python or JSON writes it."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        items = ast.literal_eval(text)
+        if isinstance(items, list | tuple | set):
+            if all(type(item) in (str, int) for item in items):
+                return sorted(map(str, items))
+    raise ValueError(
+        f"{text[:80]!r} is not a list of names. Join classes by commas."
+    )
 
 
 def _one_line(cell: str) -> str:

@@ -180,7 +180,11 @@ views: !new:cmt_plugin.training.views.ViewMaker
   grid: !ref <grid>
   features: !ref <features>
   shared:
-    - !new:cmt_plugin.nnet.augment.Mixup {probability: !ref <mixup>, alpha: 0.2}
+    - !applyref:cmt_plugin.choose
+      - !ref <method>
+      - distillation: !new:cmt_plugin.training.distillation.MixUnlabeled
+      - !new:cmt_plugin.nnet.augment.Mixup
+        {probability: !ref <mixup>, alpha: 0.2}
     - !new:cmt_plugin.nnet.augment.TimeShift
       [!ref <grid>, !ref <time_shift>, !ref <keep_unlabeled>]
     - !new:cmt_plugin.nnet.augment.TimeMask
@@ -224,7 +228,9 @@ labeler: !applyref:cmt_plugin.choose
 # The consistency loss (equations 5 and 6). This table ends with a default.
 # CMT rewards only positives, and collapses at Mean Teacher's weight.
 consistency_weight: !applyref:cmt_plugin.choose
-  [!ref <method>, {cmt: 0.2, cmt_plus: 1.0, supervised: 0.0}, 2.0]
+  - !ref <method>
+  - {cmt: 0.2, cmt_plus: 1.0, distillation: 4.0, supervised: 0.0}
+  - 2.0
 own_methods: {}  # Further ones, by name
 chosen_method: !applyref:cmt_plugin.hparams.choices.choose_among
   - !ref <method>

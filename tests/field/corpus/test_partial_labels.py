@@ -152,6 +152,7 @@ def test_sound_labels_need_no_repair(table, prepare):
         ("a|0|1|owl", "w", "validation clips have no events"),
         ("a|0|1|owl", "w|0|1|toad", "none of the training classes"),
         ("a|0|1|owl\nw|0|1|owl", "copy|0|1|owl", "a validation or test clip"),
+        ('a|0|1|["owl"]', "w|0|1|owl", "read a list in brackets"),
         ("a|0|1|owl\nTotal", "w|0|1|owl", "passed over a row of sums"),
         ("D:\\x\\a.wav|0|1|owl", "w|0|1|owl", "D:/x/a.wav as a.wav"),
     ],

@@ -36,6 +36,7 @@ TOAD = [("pond.wav", 1, 2, "toad")]
             "",
         ),
         ("file,a,b,toad,owl\npond.wav,1,2,1,0", "--columns onset=a,offset=b"),
+        ('filename|onset|offset|event_label\npond.wav|1|2|["toad"]', ""),
         (
             "filename|onset|offset|event_label|confidence\npond.wav|1|2|toad|3",
             "",
@@ -83,8 +84,6 @@ def test_many_spellings_of_one_event(text, flags, saved, convert):
         ("1|2|toad", "--columns begin=1", "the role is one of"),
         ("onset,stop_sample\n1,2", "--columns offset=stop_sample", "seconds"),
         ("filename|event_labels\na|[dog, cat]", "", "line 2: .*not a list"),
-        ('onset|offset|event_label\n1|2|["toad"]', "", "line 2: .*not a list"),
-        ("filename,event_labels\na,dog,cat", "", "line 2: 3 cells.*Quote"),
         ("Audiofilename,Starttime,Endtime,Q\na,1,2,POS\na,3,4,?", "", "line 3"),
         ("SPEAKER a 1 1 1 <NA> <NA> Ann Lee <NA>", "", "line 1: an RTTM"),
         ('[{"annotations":\n}]', "", "line 2: not valid JSON"),
