@@ -88,7 +88,9 @@ def test_a_class_that_no_teacher_knows_is_unknown(own, other, tmp_path, capsys):
 
 
 def test_only_part_of_a_long_archive_is_scored(own, finished, tmp_path):
-    write_audio(tmp_path / "long/a.mp3", 80, [(40.5, 41.5, "no")])
+    write_audio(
+        tmp_path / "long/a.mp3", 80, [(0.5, 1.5, "007"), (40.5, 41.5, "no")]
+    )
     settings = own | runs.BRIEF | {"unlabeled_folder": tmp_path / "long"}
     runs.run(
         tmp_path / "run",
@@ -96,9 +98,9 @@ def test_only_part_of_a_long_archive_is_scored(own, finished, tmp_path):
         teachers=finished / "model",
         max_unlabeled=8,
     )
-    (first, quiet), (second, loud) = soft_targets(tmp_path / "run")
+    (first, early), (second, late) = soft_targets(tmp_path / "run")
     assert np.allclose([first.span, second.span], [(0, 8), (40, 48)], atol=0.1)
-    assert quiet[:, -1].max() < 0.5 < loud[12:20, -1].min()
+    assert [CLASSES[t[16].argmax()] for t in (early, late)] == ["007", "no"]
 
 
 def test_what_a_teacher_trained_on_is_not_tested_on(own, finished, tmp_path):
