@@ -26,10 +26,6 @@ METHODS = (
 SETTINGS: dict[str, dict] = {method: {"method": method} for method in METHODS}
 # The other methods' default weights are the best of their searches.
 SETTINGS["cmt"]["consistency_weight"] = 0.05
-SETTINGS["cmt_plus_unlimited"] = {
-    "method": "cmt_plus",
-    "confidence_limits": "null",
-}
 # The unlabelled clips join the strong ones, and keep their rows of the batch.
 SETTINGS["ceiling"] = {
     "method": "supervised",
@@ -77,7 +73,7 @@ def plot(records: dict[str, dict], path: Path) -> None:
 
 
 def main() -> None:
-    """Runs what is missing, and writes the tables and the plot."""
+    """Runs what is missing, prints the tables, and draws the plot."""
     parser = argument_parser(__doc__, "methods.json")
     parser.add_argument(
         "--names", nargs="+", choices=SETTINGS, default=SETTINGS
@@ -102,7 +98,6 @@ def main() -> None:
         f"## {system.title()}\n\n{summary(records, system)}"
         for system in ("student", "exported")
     )
-    options.records.with_suffix(".md").write_text(f"{tables}\n", "utf-8")
     plot(records, options.records.with_suffix(".png"))
     print(tables)
 

@@ -163,6 +163,14 @@ def test_a_run_trains_resumes_exports_and_detects(
     assert_detectors_agree(tmp_path, 5e-3)
 
 
+def test_a_student_is_taught_on_the_device(few, seen, tmp_path):
+    settings = few | runs.BRIEF | {"device": "cuda", "min_steps_per_epoch": 4}
+    runs.run(tmp_path / "large", **settings)
+    runs.run(tmp_path / "small", **settings, teachers=tmp_path / "large/model")
+    assert {len(found) for found in seen.waits} == {1}, seen.waits
+    assert_detectors_agree(tmp_path / "small", 5e-3)
+
+
 def test_a_compiled_run_exports_a_plain_model(few, tmp_path):
     runs.run(tmp_path, "--compile", **few | runs.BRIEF, device="cuda")
     assert_detectors_agree(tmp_path, 5e-3)
