@@ -1,20 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+EXTRAS := birdnet,encoders,onnx,tensorboard
 
 .PHONY: install demo lint test upstream
 
-install: $(INSTALLED)
+install: .venv/.installed
 
-$(INSTALLED): setup.cfg pyproject.toml
+.venv/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[birdnet,dev,encoders,onnx,tensorboard]'
+	$(BIN)/pip install --editable '.[$(EXTRAS)]'
+	touch $@
+
+.venv/.tools: .venv/.installed
+	$(BIN)/pip install --editable '.[$(EXTRAS),dev]'
 	touch $@
 
 demo: install
 	$(BIN)/python recipes/DESED/train.py hparams/cmt.yaml
 
-lint: install
+lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,5 +26,5 @@ lint: install
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-upstream: install
+upstream: .venv/.tools
 	$(BIN)/python upstream/write.py "$(SPEECHBRAIN)" $(ONLY)

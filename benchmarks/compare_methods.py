@@ -1,7 +1,5 @@
 """Compares every method, and the ceiling, on the five test folds."""
 
-from pathlib import Path
-
 from experiments import (
     METRICS,
     Run,
@@ -13,7 +11,6 @@ from experiments import (
 
 from cmt_plugin.evaluation.repeats import mean_of, paired_difference
 from cmt_plugin.field.mixing.soundbank import FOLDS
-from cmt_plugin.plots.canvas import canvas
 
 METHODS = (
     "supervised",
@@ -57,23 +54,8 @@ def summary(records: dict[str, dict], system: str) -> str:
     return markdown(rows)
 
 
-def plot(records: dict[str, dict], path: Path) -> None:
-    """Each fold's student as a dot, and the mean as a bar."""
-    found = {name: repeats(records, name, "student") for name in SETTINGS}
-    students = {name: folds for name, folds in found.items() if folds}
-    with canvas(path, 9, 1 + 0.35 * len(students)) as figure:
-        for axes, metric in zip(figure.subplots(1, 2, sharey=True), METRICS):
-            for name, folds in reversed(students.items()):
-                values = [figures[metric] for _, figures in folds]
-                axes.barh(
-                    name, mean_of(folds, metric).mean, color="C0", alpha=0.4
-                )
-                axes.plot(values, [name] * len(values), ".", color="C0")
-            axes.set_xlabel(metric.upper())
-
-
 def main() -> None:
-    """Runs what is missing, prints the tables, and draws the plot."""
+    """Runs what is missing, and prints the tables."""
     parser = argument_parser(__doc__, "methods.json")
     parser.add_argument(
         "--names", nargs="+", choices=SETTINGS, default=SETTINGS
@@ -98,7 +80,6 @@ def main() -> None:
         f"## {system.title()}\n\n{summary(records, system)}"
         for system in ("student", "exported")
     )
-    plot(records, options.records.with_suffix(".png"))
     print(tables)
 
 

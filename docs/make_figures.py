@@ -1,29 +1,22 @@
-"""Draws the manual's pictures with the model of the demo.
-
-> python docs/make_figures.py results/demo/small-cmt-crnn/1
-"""
+"""Draws the manual's pictures, in the folder where both tutorials were run."""
 
 import shutil
-import sys
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 from playwright.sync_api import sync_playwright
 
 from cmt_plugin import ConfidentPseudoLabeler, Prediction, SoundEventDetector
 from cmt_plugin.cli.main import main
-from cmt_plugin.data.demo import demo_sounds
 from cmt_plugin.data.manifest import Corpus, Recording
-from cmt_plugin.data.soundscapes import SAMPLE_RATE
 from cmt_plugin.field.archive.job import DetectionJob
 from cmt_plugin.plots.canvas import canvas
 
 IMAGES = Path(__file__).parent / "images"
+DEMO = Path("results/demo/small-cmt-crnn/1")
 
 
 def draw_method() -> None:
@@ -73,31 +66,6 @@ def draw_detection(run: Path) -> None:
     (IMAGES / f"{clip.id}.png").replace(IMAGES / "detection.png")
 
 
-def draw_activity(run: Path) -> None:
-    """Follows findings.md, on a week in which half a minute an hour is kept."""
-    rng, sounds = np.random.default_rng(0), demo_sounds()
-    with TemporaryDirectory() as folder:
-        for day, hour in product([11, 12, 13, 15, 16, 17], range(24)):
-            if 11 <= hour < 14:
-                continue
-            samples = rng.normal(0, 0.01, (6, 5 * SAMPLE_RATE))
-            beep_chance = np.exp(-((hour - 5.5) ** 2) / 5) * (day - 8) / 9
-            for slot in samples:
-                label, chance = "beep", beep_chance
-                if hour > 20 or hour < 2:
-                    label, chance = "hum", 0.4
-                sound = sounds[f"{label}/{rng.integers(30)}.wav"]
-                slot[: len(sound)] += sound * (rng.random() < chance) / 3
-            name = f"{folder}/202406{day}_{hour:02}0000.WAV"
-            soundfile.write(
-                name, np.roll(samples.ravel(), SAMPLE_RATE), SAMPLE_RATE
-            )
-        events, plot = f"{folder}/events.csv", IMAGES / "activity.png"
-        plot.unlink(missing_ok=True)
-        main(["detect", str(run / "model"), folder, "--output", events])
-        main(["summarize", events, "--by", "day", "--plot", str(plot)])
-
-
 def draw_review(run: Path) -> None:
     """Photographs an entry whose question is rejected and next event right."""
     clip = busy_clip(run)
@@ -116,6 +84,7 @@ def draw_review(run: Path) -> None:
 
 if __name__ == "__main__":
     draw_method()
-    draw_detection(Path(sys.argv[1]))
-    draw_activity(Path(sys.argv[1]))
-    draw_review(Path(sys.argv[1]))
+    draw_detection(DEMO)
+    draw_review(DEMO)
+    shutil.copy(DEMO / "pseudo_labels.png", IMAGES)
+    shutil.copy("activity.png", IMAGES)

@@ -10,8 +10,15 @@ from tests.corpora import write_audio
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(
     path
-    for pattern in ("*.md", "docs/*.md", "recipes/*/*.md")
+    for pattern in (
+        "*.md",
+        "docs/*.md",
+        "recipes/*/*.md",
+        "*/README.md",
+        "examples/*/*.md",
+    )
     for path in ROOT.glob(pattern)
+    if not path.parent.name.startswith(".")
 )
 
 
@@ -36,6 +43,12 @@ def test_python_examples_run(page, code, model_folder, tmp_path, monkeypatch):
     exec(compile(code, page, "exec"), {})
 
 
-@pytest.mark.parametrize("page, target", found(r"\]\((?!http)([^)#]+)"))
+@pytest.mark.parametrize("page, target", found(r"\]\((?!http)([^)]+)"))
 def test_links_lead_somewhere(page, target):
-    assert (page.parent / target).exists()
+    name, _, anchor = target.partition("#")
+    path = page.parent / (name or page.name)
+    assert path.exists()
+    if anchor:
+        titles = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.M)
+        anchors = (re.sub(r"[^\w ]", "", t).replace(" ", "-") for t in titles)
+        assert anchor in anchors

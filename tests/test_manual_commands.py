@@ -24,9 +24,8 @@ ROOT = Path(__file__).parents[1]
 PROGRAMS = Path(sys.executable).parent
 # These would install, run this very test, need a download, or run for hours.
 NOT_RUN = re.compile(
-    r"make (install|test)|source |git clone|.*(compare|fdy_sed)_step"
-    r"|.*--(soundbank|finch|birds) /|.*(BirdNET_GLOBAL|yamnet.py|small_corpora)"
-    r"|.*tweetynet"
+    r"make (install|test)|source |git (clone|worktree)|python3 -m venv|light/"
+    r"|.*benchmarks/(compare_step|fdy_sed_step|check_gpu|detection|start_up|scoring)"
 )
 SMALL_MIXER = (
     "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"
@@ -77,8 +76,7 @@ def examples(tmp_path_factory):
     shutil.copy(folder / "validation.tsv", folder / "detections.tsv")
     for unlabeled in "data/unlabeled", "birds/unlabelled":
         write_clips(folder / unlabeled)
-    for name in "my.wav", "garden.flac", "card/20240611_050000.WAV":
-        write_audio(folder / name, 3, [(1, 2, "no")])
+    write_audio(folder / "garden.flac", 3, [(1, 2, "no")])
     marked = folder / "birds/unlabelled/unlabelled0.wav"
     rows = [marks.COLUMNS, (marked, 0.5, 1.5, CLASSES[1], marks.RIGHT)]
     write_tsv(folder / "marks.tsv", rows)
@@ -93,14 +91,16 @@ def examples(tmp_path_factory):
         for entry in json.loads(text).values():
             write_audio(folder / "corpus" / entry["wav"], 6)
         (folder / name).write_text(text)
+    page = (ROOT / "docs/tutorial-research.md").read_text("utf-8")
+    for name, text in re.findall(
+        r"Save this as `(.*?)`.*?```\w+(.*?)```", page, re.S
+    ):
+        (folder / name).write_text(text)
     return folder
 
 
 def made_tiny(words):
     """The command as the installed programs take it, on a tiny model."""
-    if words == ["make", "demo"]:
-        recipe = ["make", "--silent", "--dry-run", "--old-file=install", "demo"]
-        words = subprocess.check_output(recipe, cwd=ROOT, text=True).split()
     if words[:2] == ["cmt-sed", "mix"]:
         words = ["python", "-c", SMALL_MIXER, *words[1:]]
     if words[0] == "torchrun":
@@ -125,7 +125,7 @@ def made_tiny(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
 def test_a_pages_commands_run(page, examples, finished, tmp_path):
-    if page.name == "onnx.md":
+    if "model.onnx" in page.read_text("utf-8"):
         pytest.importorskip("onnxruntime")
     folder = shutil.copytree(examples, tmp_path / "here")
     for name in "recipes", "examples", "benchmarks":
@@ -135,9 +135,12 @@ def test_a_pages_commands_run(page, examples, finished, tmp_path):
     if "--output_folder run" not in page.read_text("utf-8"):
         shutil.copytree(finished, folder / "run")
     for words in commands(page):
-        if words[0] == "cd":
-            folder /= words[1]
-            continue
+        # The shell would expand a pattern.
+        words = [
+            str(path)
+            for word in words
+            for path in (sorted(folder.glob(word)) if "*" in word else [word])
+        ]
         done = subprocess.run(
             made_tiny(words),
             cwd=folder,

@@ -1,4 +1,4 @@
-"""Each room imports only those below it, as docs/architecture.md draws them."""
+"""Each room imports only those below it, as cmt_plugin/README.md draws them."""
 
 import ast
 import pydoc
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+PAGE = (ROOT / "cmt_plugin/README.md").read_text("utf-8")
 PICTURE = PAGE.partition("## The rooms")[2].split("```")[1]
 ROOMS = re.findall(r"^(\w+)/", PICTURE, re.MULTILINE)[::-1]
 PACKAGES = [p.parent for p in ROOT.glob("cmt_plugin/*/__init__.py")]

@@ -58,6 +58,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _COMMANDS[options.command].run(options)
         except ModuleNotFoundError as error:
             raise InputError(
-                f"This needs {error.name}, which is not installed. With "
-                "requirements-detect.txt alone, give detect an ONNX file."
+                f"This needs {error.name}, which is not installed."
             ) from error

@@ -1,6 +1,8 @@
 """Train and score a detector, on your own recordings or on DESED."""
 
 import argparse
+import re
+from pathlib import Path
 
 from cmt_plugin.packaged import recipe_folder
 
@@ -10,6 +12,7 @@ EXAMPLES = """\
   cmt-sed train --data_folder dcase/dataset --method mean_teacher
   cmt-sed train mine.yaml --seed 2
 """
+_OWN_FILES = Path(__file__).parents[1] / "field/own_files.yaml"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "settings",
         nargs=argparse.REMAINDER,
-        help="--KEY VALUE for any key of that file, for your own files, such "
-        "as --strong_tsv, and for SpeechBrain's options",
+        help="--KEY VALUE for any key of cmt.yaml, such as --output_folder or "
+        "--preset, for the keys below, and for SpeechBrain's options",
     )
+    own = re.findall(r"(\w+): null  # (.*)", _OWN_FILES.read_text("utf-8"))
+    lines = (f"--{name:17}{meaning}" for name, meaning in own)
+    parser.add_argument_group("your own files", "\n".join(lines))
 
 
 def with_hparams(words: list[str]) -> list[str]:

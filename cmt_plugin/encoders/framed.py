@@ -29,6 +29,9 @@ class FramedEncoder(nn.Module):
     ``step_seconds`` and ``start_seconds``, the length of a step and the start
     of the first, if its steps do not cover the audio evenly. If its
     ``has_position_code`` is true, ``measure_position_code`` takes effect.
+    Its ``layers``, from the lowest, get falling rates when it is fine-tuned.
+    Its ``architecture`` holds keywords that build it with no file or download,
+    which the model folder then stores.
 
     Arguments
     ---------

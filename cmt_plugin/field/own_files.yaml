@@ -1,22 +1,18 @@
-# The settings that cmt-sed train adds to those of the recipe's cmt.yaml.
-
-# Each _tsv is a label file, a folder of them, or a list of either. Its audio is
-# by default beside it.
-strong_tsv: null
-strong_folder: null
-weak_tsv: null
-weak_folder: null
-unlabeled_folder: null
-valid_tsv: null
-valid_folder: null
-test_tsv: null
-test_folder: null
+# The settings that cmt-sed train adds to those of the recipe's cmt.yaml. Its
+# --help shows each one's comment. A _tsv is label files, or folders of them.
+strong_tsv: null  # Labels with times, in any format
+strong_folder: null  # Their audio; by default it lies beside them
+weak_tsv: null  # Labels without times
+weak_folder: null  # Their audio
+unlabeled_folder: null  # Audio without labels
+valid_tsv: null  # Labels for validation; by default, a tenth is held out
+valid_folder: null  # Their audio
+test_tsv: null  # Labels for the final figures
+test_folder: null  # Their audio
 channel: null  # The channel to use, from 1; by default all are averaged
 teachers: null  # Model folders, whose scores a small, fast model learns from
-
-# How to read label files whose columns or classes need saying.
 label_column: null  # The column that holds the class
-columns: null  # Such as onset=Start,duration=Length
+columns: null  # What columns hold, such as onset=Start,duration=Length
 classes: null  # Those to keep, such as wren,cuckoo; by default all
 rename_classes: null  # Such as wren=bird,cuckoo=bird
 class_name: null  # The one class of labels that name none

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from cmt_plugin.audio.reading import AudioError, AudioReader
 from cmt_plugin.data.balance import evenly_spread
-from cmt_plugin.data.manifest import Recording
+from cmt_plugin.data.manifest import Corpus, Recording
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event
 from cmt_plugin.files import digest_of, read_json, write_json
@@ -65,9 +65,9 @@ class Teachers:
         )
         self.untaught = [c for c, n in zip(classes, self.counts) if not n]
 
-    def label(self, recordings: Sequence[Recording]) -> list[Recording]:
-        """Gives the stretches to train on, with their soft labels."""
-        if not recordings:
+    def label(self, corpus: Corpus) -> None:
+        """Puts stretches with soft labels in the unlabelled clips' place."""
+        if not (recordings := corpus.splits["unlabeled"]):
             raise InputError("--teachers needs an --unlabeled_folder to score.")
         if self.untaught:
             warn(
@@ -85,7 +85,8 @@ class Teachers:
         path = Path(self.settings["cache_folder"], f"teachers-{key}.json")
         if not path.exists():
             write_json(path, list(self._soft_labels(stretches)))
-        return [
+        corpus.listed["unlabeled"] += len(stretches) - len(recordings)
+        corpus.splits["unlabeled"] = [
             r._replace(
                 soft=[Event(*row) for row in rows],
                 unknown=[Event(0, r.duration, c) for c in self.untaught]

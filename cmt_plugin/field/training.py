@@ -25,6 +25,7 @@ from cmt_plugin.field.teachers import Teachers
 from cmt_plugin.files import atomic_file, digest_of, output_text
 from cmt_plugin.hparams.flags import split_flags
 from cmt_plugin.messages import warn
+from cmt_plugin.model.folder import require_files
 from cmt_plugin.packaged import import_recipe
 from cmt_plugin.run_record import recorded_settings
 from cmt_plugin.training.placement import place_run
@@ -46,6 +47,8 @@ def train(arguments: list[str]) -> None:
         overrides["preset"] = [earlier]
         settings = FieldSettings(file, overrides)
     # A mistake must show now, and not after hours of reading audio.
+    for teacher in settings["teachers"] or ():
+        require_files(Path(teacher))
     is_open = settings["preset"] == "auto"
     settings.build(
         set(settings) - {*preset.DEPENDENT_PARTS, "grid"}
@@ -129,8 +132,7 @@ class _Preparation:
             warn(warning)
         if settings["teachers"]:
             teachers = Teachers(settings, survey.classes, run.run_opts.device)
-            splits = self._corpus.splits
-            splits["unlabeled"] = teachers.label(splits["unlabeled"])
+            teachers.label(self._corpus)
         return self._write(self._corpus, settings, run.prepared_folder)
 
     @cached_property

@@ -98,7 +98,7 @@ class TemporalEnsemble(TargetSource):
 
     Call ``adapt_to`` before training, and give ``Views.unlabeled_ids``. A
     stored frame target fits only the clip as it was, so those clips must not
-    be shifted or mixed.
+    be shifted or mixed. The store takes 4 bytes for each clip, frame and class.
 
     Arguments
     ---------

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cmt_plugin.cli.main import main
+from cmt_plugin.field.settings import OWN_SETTINGS
 from tests import runs
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,13 @@ def test_each_commands_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert f"examples:\n  cmt-sed {command} " in capsys.readouterr().out
+
+
+def test_trains_help_lists_the_settings_for_own_files(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    printed = capsys.readouterr().out
+    assert all(f"--{name} " in printed for name in OWN_SETTINGS)
 
 
 def test_help_loads_nothing_heavy():
