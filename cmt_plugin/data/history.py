@@ -105,15 +105,18 @@ class ClipHistory:
         """The times at which strong clips were cut for validation, by id."""
         listed = _keys(r for some in corpus.splits.values() for r in some)
         listed |= set(map(_hashed, listed))
-        starts = defaultdict(set)
-        for key in (self.trained | self.validated) - listed:
-            if stretch := _STRETCH.fullmatch(key):
-                starts[stretch[1]].add(float(stretch[2]))
+        trained = _starts(self.trained - listed)
+        validated = _starts(self.validated - listed)
         cuts = {}
         for recording in corpus.splits["strong"]:
-            times = {t for key in _aliases(recording) for t in starts[key]}
-            if inside := sorted(t for t in times if t < recording.duration):
-                cuts[recording.id] = inside
+            keys = _aliases(recording)
+            # Other stretches, such as a student's, were no cut for validation.
+            if held := {t for key in keys for t in validated[key]}:
+                times = held.union(*(trained[key] for key in keys))
+                inside = (
+                    t for t in times if min(held) <= t < recording.duration
+                )
+                cuts[recording.id] = sorted(inside)[:2]
         return cuts
 
     def _has_heard(self, use: str, recording: Recording) -> bool:
@@ -124,6 +127,14 @@ class ClipHistory:
         # With no record of its stretches, all of the file may have been heard.
         is_known_file = recording.digest in getattr(self, use)
         return is_known_file and not self.has_met(recording)
+
+
+def _starts(keys: Iterable[str]) -> dict[str, set[float]]:
+    """For each file's key, where those of its stretches begin."""
+    starts = defaultdict(set)
+    for stretch in filter(None, map(_STRETCH.fullmatch, keys)):
+        starts[stretch[1]].add(float(stretch[2]))
+    return starts
 
 
 def _key(identity: str, recording: Recording) -> str:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from cmt_plugin.audio.reading import AudioError, AudioReader
+from cmt_plugin.audio.reading import AudioReader
 from cmt_plugin.data.balance import evenly_spread
 from cmt_plugin.data.manifest import Corpus, Recording
 from cmt_plugin.errors import InputError, first_few
 from cmt_plugin.events import Event
+from cmt_plugin.field.labels.sounds import sample_rate_of
 from cmt_plugin.files import digest_of, read_json, write_json
 from cmt_plugin.grid import FrameGrid
-from cmt_plugin.inference.band import rate_problem
 from cmt_plugin.inference.detector import Detector
 from cmt_plugin.inference.pretrained import load_folder
 from cmt_plugin.inference.sample_blocks import WaveformSource
@@ -75,6 +75,14 @@ class Teachers:
                 "student learns from the labels alone."
             )
         stretches = self._stretches(recordings)
+        corpus.listed["unlabeled"] += len(stretches) - len(recordings)
+        corpus.splits["unlabeled"] = stretches
+        corpus.leave_out(
+            "unlabeled",
+            self._inaudible(stretches),
+            "its rate is too low for a teacher",
+        )
+        stretches = corpus.splits["unlabeled"]
         # A run that is continued must find the same labels, to the last digit.
         key = digest_of(
             [model.digest() for model in self.models],
@@ -85,7 +93,6 @@ class Teachers:
         path = Path(self.settings["cache_folder"], f"teachers-{key}.json")
         if not path.exists():
             write_json(path, list(self._soft_labels(stretches)))
-        corpus.listed["unlabeled"] += len(stretches) - len(recordings)
         corpus.splits["unlabeled"] = [
             r._replace(
                 soft=[Event(*row) for row in rows],
@@ -100,8 +107,7 @@ class Teachers:
         window = self.settings["grid"].window_seconds
         longest = max(window, *(m.grid.window_seconds for m in self.models))
         stretches: list[Recording] = []
-        # A file is read once, from front to back.
-        for r in sorted(recordings, key=lambda r: (r.wav, r.start)):
+        for r in recordings:
             count = math.ceil(r.duration / (_WINDOWS_PER_STRETCH * longest))
             edges = np.linspace(0, r.duration, count + 1).tolist()
             stretches += (
@@ -112,9 +118,22 @@ class Teachers:
                 )
                 for n, (start, end) in enumerate(pairwise(edges))
             )
+        # A file is read once, from front to back.
+        stretches.sort(key=lambda r: (r.wav, r.start))
         n_windows = sum(math.ceil(r.duration / window) for r in stretches)
         share = (self.settings["max_unlabeled"] or n_windows) / n_windows
         return evenly_spread(stretches, math.ceil(share * len(stretches)))
+
+    def _inaudible(self, stretches: list[Recording]) -> list[Recording]:
+        """A teacher would call these empty, whatever was there."""
+        hertz = max(
+            f
+            for m in self.models
+            for c, f in m.lowest_hertz.items()
+            if c in self.classes
+        )
+        rates = {wav: sample_rate_of(wav) for wav in {r.wav for r in stretches}}
+        return [r for r in stretches if rates[r.wav] / 2 <= hertz]
 
     def _soft_labels(self, stretches: list[Recording]) -> Iterator[list[Event]]:
         grid: FrameGrid = self.settings["grid"]
@@ -140,13 +159,8 @@ class Teachers:
         self, stretches: list[Recording], model: Detector
     ) -> Iterator[WaveformSource]:
         rate, channel = model.sample_rate, self.settings["channel"]
-        hertz = {
-            c: f for c, f in model.lowest_hertz.items() if c in self.classes
-        }
         for path, own in groupby(stretches, lambda r: Path(r.wav)):
             with AudioReader(path, rate, channel) as reader:
-                if problem := rate_problem(reader.file.samplerate, hertz):
-                    raise AudioError(path, f"for a teacher, {problem}")
                 for r in own:
                     first = round(r.start * rate)
                     stop = first + model.grid.count_samples(r.duration)

@@ -132,7 +132,8 @@ class _Preparation:
             warn(warning)
         if settings["teachers"]:
             teachers = Teachers(settings, survey.classes, run.run_opts.device)
-            teachers.label(self._corpus)
+            if run.is_resumed or not settings["prepare_only"]:
+                teachers.label(self._corpus)
         return self._write(self._corpus, settings, run.prepared_folder)
 
     @cached_property

@@ -229,6 +229,8 @@ def load_detector(path: Path, device: str | None = None) -> Detector:
                 "model's folder."
             )
         return OnnxDetector(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such folder.")
     from cmt_plugin.inference.pretrained import load_folder
 
     return load_folder(path, device)

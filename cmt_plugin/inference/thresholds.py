@@ -88,7 +88,7 @@ def read_curves(stored: Any, model: Path) -> dict[str, PrecisionCurve]:
         raise InputError(
             f"{model}: has no {CURVES_FILE}, which holds the validation "
             "precisions. To write it, repeat the training command with "
-            "--test_only."
+            "--test_only, and then any export."
         )
     try:
         return {label: _curve(**curve) for label, curve in stored.items()}

@@ -288,6 +288,7 @@ def prepare(run: Run) -> Corpus:
     split_corpus(corpus, run.history, share, seed, grid.window_seconds)
     if not run.run_opts.test_only:
         require_poolable(corpus.splits["weak"], grid)
+    if not (run.run_opts.test_only or hparams["prepare_only"]):
         require_soft_labels(
             corpus.splits["unlabeled"], hparams["chosen_method"]
         )

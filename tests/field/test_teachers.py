@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -111,6 +113,58 @@ def test_what_a_teacher_trained_on_is_not_tested_on(own, finished, tmp_path):
     data = {n: v for n, v in own.items() if not n.startswith("strong")}
     with pytest.raises(InputError, match="has trained on every test clip"):
         runs.run(tmp_path, **data | tested, teachers=finished / "model")
+
+
+def test_a_students_stretches_are_no_cuts_for_a_later_run(
+    own, finished, tmp_path
+):
+    rows = [(f"{n}.wav", 0.5, 1.5, "no") for n in range(4)]
+    for name, *event in rows:
+        write_audio(tmp_path / "audio" / name, 12, [event])
+    write_tsv(table := tmp_path / "audio/a.tsv", [STRONG_HEADER, *rows])
+    data = runs.BRIEF | {"strong_tsv": table, "unlabeled_folder": table.parent}
+    runs.run(tmp_path / "small", **data, teachers=finished / "model")
+    runs.run(tmp_path / "later", **data, init_from=tmp_path / "small/model")
+    held = [
+        [
+            (r.id, r.span)
+            for r in Corpus.load(tmp_path / n / "manifests").validation
+        ]
+        for n in ("small", "later")
+    ]
+    assert held[0] == held[1] != []
+
+
+def test_entries_may_overlap_and_a_low_rate_is_left_out(finished, tmp_path):
+    write_audio(tmp_path / "long.wav", 30)
+    write_audio(tmp_path / "low.wav", 2, rate=1000)
+    for name in "strong", "valid":
+        write_audio(tmp_path / f"{name}.wav", 2, [(0.5, 1.5, "no")])
+        entry = {"wav": f"{name}.wav", "events": [[0.5, 1.5, "no"]]}
+        (tmp_path / f"{name}.json").write_text(json.dumps({name: entry}))
+    entries = {name: {"wav": f"{name}.wav"} for name in ("long", "low")}
+    entries["part"] = {"wav": "long.wav", "start": 3, "duration": 4}
+    (tmp_path / "unlabeled.json").write_text(json.dumps(entries))
+    settings = {"manifest_folder": tmp_path, "teachers": finished / "model"}
+
+    runs.run(tmp_path / "run", **settings, **runs.BRIEF)
+
+    corpus = Corpus.load(tmp_path / "run/manifests")
+    assert [r.start for r in corpus.splits["unlabeled"]] == [
+        0,
+        3,
+        7.5,
+        15,
+        22.5,
+    ]
+    [repair] = corpus.repairs
+    assert repair.file == "low" and "too low for a teacher" in repair.what
+
+
+def test_preparing_scores_nothing(own, finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(SoundEventDetector, "predict", None)
+    runs.run(tmp_path, **own, teachers=finished / "model", prepare_only=True)
+    assert "unlabeled" in capsys.readouterr().out
 
 
 def test_a_continued_run_needs_no_new_scores(
