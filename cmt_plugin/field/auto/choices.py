@@ -48,7 +48,7 @@ class Choices:
         if name in self.given:
             value, reason = self.given[name], "You gave this."
         elif name in self.won:
-            value, reason = self.won[name], "It won its trial."
+            value, reason = self.won[name], "A trial chose it."
         elif rivals:
             self.rivals[name] = rivals
         # A module of the user's own stays in their file.

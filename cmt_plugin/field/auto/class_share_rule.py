@@ -28,7 +28,9 @@ def choose_frequencies(
     name = "unlabeled_frequencies"
     sets = survey.labelled, survey.validation
     if min(map(len, sets)) < _FEWEST_RECORDINGS:
-        choices.make(name, None, "Too few recordings to tell from the labels'.")
+        choices.make(
+            name, None, "Too few recordings to measure how rare each is."
+        )
         return
     labelled, valid = (_shares(some, survey.classes, grid) for some in sets)
     # A class that is never found may just not have been labelled there.
@@ -37,7 +39,9 @@ def choose_frequencies(
         why = "As in the validation set, where some are rarer."
         choices.make(name, [float(f"{share:.3g}") for share in valid], why)
     else:
-        choices.make(name, None, "The validation set's are like the labels'.")
+        choices.make(
+            name, None, "Classes are as common in validation as in training."
+        )
 
 
 def _shares(

@@ -74,7 +74,7 @@ def _window_seconds(survey: Survey, choices: Choices, frame: float) -> float:
         window, why = coarse.window_seconds, "That is the encoder's."
     if survey.typical_recording < 0.9 * window:
         window = round(max(survey.typical_recording, 4 * frame), 6)
-        why = "The labelled recordings are no longer."
+        why = "A labelled recording fits in one window."
     if (shorter := _window_to_hold_out(survey, window)) < window:
         window, why = shorter, "A longer one would leave none to validate on."
     return choices.make("window_seconds", window, why)
@@ -204,7 +204,7 @@ def _spectrogram(
     choices.make(
         "n_mels",
         next(fitting, _FEWEST_MELS),
-        "As many as that resolves, to 64.",
+        "As many bands as n_fft can tell apart, up to 64.",
     )
 
     decibels = survey.decibels_over_background()
@@ -217,7 +217,7 @@ def _spectrogram(
     else:
         quantile = _NOISE_QUANTILE
         why = (
-            f"Events are {decibels:.0f} dB over a background, which this evens."
+            f"Events are {decibels:.0f} dB over the noise, so it is evened out."
         )
     choices.make("noise_quantile", quantile, why)
 

@@ -104,7 +104,7 @@ def hold_trials(
             tell(
                 f"{name} {best.values[name]} has {ours.figure:.3f}, and {value}"
                 f" has {theirs.figure:.3f} ({lead:+.3f} ± {error:.3f}), so "
-                f"{value if wins else best.values[name]} goes on."
+                f"the {name} is {value if wins else best.values[name]}."
             )
             if wins:
                 won, best = won | {name: value}, rival

@@ -72,7 +72,7 @@ def test_a_run_with_trials_resumes_and_repeats(own, sources, tmp_path, capsys):
     first, again = tmp_path / "first", tmp_path / "again"
     runs.run(first, **flags, number_of_epochs=1)
     record, said = (first / "auto.yaml").read_text(), capsys.readouterr().err
-    tried = [line for line in record.splitlines() if "goes on" in line]
+    tried = [line for line in record.splitlines() if ", so the " in line]
     assert {line.split()[1] for line in tried} >= {"encoder", "method"}
     assert all(line in said for line in tried)
     assert not (first / "cache/trials").exists()
