@@ -18,8 +18,6 @@ import torch
 import yaml
 from measure import median_seconds, peak_memory_gb
 
-from cmt_plugin.allocator import keep_freed_memory
-
 UNUSED = (
     "codecarbon",
     "desed_task.evaluation.evaluation_measures",
@@ -65,12 +63,9 @@ def main() -> None:
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--warmup", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--keep_freed_memory", action="store_true")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     is_cuda = options.device.startswith("cuda")
-    if options.keep_freed_memory:
-        keep_freed_memory()
     trainer = build_trainer(options.checkout).to(options.device)
     labels = (torch.rand(48, 10, 156) < 0.1).float()
     audio = torch.randn(48, 160_000) / 20

@@ -25,7 +25,7 @@ PROGRAMS = Path(sys.executable).parent
 # These would install, run this very test, need a download, or run for hours.
 NOT_RUN = re.compile(
     r"make (install|test)|source |git (clone|worktree)|python3 -m venv|light/"
-    r"|.*benchmarks/(compare_step|fdy_sed_step|check_gpu|detection|start_up|scoring)"
+    r"|.*benchmarks/(baseline_step|check_gpu|detection|start_up|scoring)"
 )
 SMALL_MIXER = (
     "from cmt_plugin.field.mixing.mixer import BENCHMARK_SIZES as sizes;"

@@ -17,7 +17,7 @@ _STEPS = {
     "final": ("pseudo-labels", "C0"),
 }
 _TITLES = (
-    "Marked, over the expected share\n{share}",
+    "Share marked ÷ share expected\n{share}",
     "Mean weight",
     "Validation clips\n{recall}",
     "Validation frames: precision\n(higher than grey: cleaning helps)",

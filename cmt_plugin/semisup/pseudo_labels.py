@@ -63,8 +63,8 @@ class ConfidentPseudoLabeler(nn.Module):
 
     # The hints in pseudo_labels.png.
     advice = {
-        "share": "above 1: raise that threshold",
-        "recall": "recall lower: lower clip_threshold",
+        "share": "above 1: raise its threshold",
+        "recall": "low recall: reduce clip_threshold",
     }
 
     def __init__(

@@ -70,7 +70,7 @@ time_pooling: [2, 2, 1, 1, 1, 1, 1]
 frequency_pooling: [2, 2, 2, 2, 2, 2, 2]
 dropout: 0.5
 scale_bands: False  # Scale each mel band by itself, as FDY-SED does
-attention: True  # Or a clip's output weights its frames by their own outputs
+attention: True  # If not, a clip's score is a self-weighted mean of frames
 he_init: False  # Start fdy's and mfd's kernels as large as FDY-SED's
 build_network: !name:cmt_plugin.CRNN
   n_mels: !ref <n_mels>
