@@ -6,6 +6,7 @@ from scipy.special import logit
 from cmt_plugin.errors import InputError, blamed_on
 from cmt_plugin.grid import FrameGrid
 from cmt_plugin.inference.detector import Detector
+from cmt_plugin.inference.onnx_detector import OnnxDetector
 
 # Thresholds are given to two decimals, so a smaller shift changes no choice.
 TOLERANCE = 0.002
@@ -13,7 +14,7 @@ TOLERANCE = 0.002
 _SUREST = 0.001
 
 
-def check_scores(exported: Detector, original: Detector) -> float:
+def check_scores(exported: OnnxDetector, original: Detector) -> float:
     """Refuses a file that could move a score of 0.5 by over ``TOLERANCE``.
 
     A trained model may score the trial's sounds near 0, where any error looks
@@ -34,7 +35,12 @@ def check_scores(exported: Detector, original: Detector) -> float:
     windows[0, length // 3 :] = 0
     lengths = [length // 3] + [length] * (len(windows) - 1)
     with blamed_on("onnxruntime could not run the converted model"):
-        converted = exported.predict(windows, lengths)
+        # Other programs give the graph whole batches, as detection does not.
+        parts = (
+            exported.run(windows[:1, : lengths[0]]),
+            exported.run(windows[1:]),
+        )
+    converted = map(np.concatenate, zip(*parts))
     shifts = [
         np.abs(_log_odds(ours) - _log_odds(theirs)).max()
         for ours, theirs in zip(converted, original.predict(windows, lengths))

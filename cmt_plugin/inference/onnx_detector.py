@@ -65,8 +65,8 @@ class OnnxDetector(Detector):
         self, wavs: np.ndarray, n_samples: Sequence[int]
     ) -> list[np.ndarray]:
         """The clip and the frame outputs for padded windows, [B, samples]."""
-        inputs = ({INPUT: w[None, :n]} for w, n in zip(wavs, n_samples))
-        outputs = self._threads.map(self._run, inputs)
+        windows = (wav[None, :n] for wav, n in zip(wavs, n_samples))
+        outputs = self._threads.map(self.run, windows)
         return [np.concatenate(each) for each in zip(*outputs)]
 
     def digest(self) -> str:
@@ -77,8 +77,9 @@ class OnnxDetector(Detector):
         """The curves that the model's folder had, or None."""
         return self._curves
 
-    def _run(self, window: dict[str, np.ndarray]) -> list[np.ndarray]:
-        return self._session.run(["clip", "frame"], window)
+    def run(self, wavs: np.ndarray) -> list[np.ndarray]:
+        """The clip and the frame outputs for a batch with no padding."""
+        return self._session.run(["clip", "frame"], {INPUT: wavs})
 
 
 def metadata_of(detector: Detector) -> dict[str, str]:
