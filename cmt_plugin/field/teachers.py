@@ -17,6 +17,7 @@ from cmt_plugin.events import Event
 from cmt_plugin.field.labels.sounds import sample_rate_of
 from cmt_plugin.files import digest_of, read_json, write_json
 from cmt_plugin.grid import FrameGrid
+from cmt_plugin.inference.band import rate_problem
 from cmt_plugin.inference.detector import Detector
 from cmt_plugin.inference.pretrained import load_folder
 from cmt_plugin.inference.sample_blocks import WaveformSource
@@ -126,14 +127,16 @@ class Teachers:
 
     def _inaudible(self, stretches: list[Recording]) -> list[Recording]:
         """A teacher would call these empty, whatever was there."""
-        hertz = max(
-            f
-            for m in self.models
-            for c, f in m.lowest_hertz.items()
-            if c in self.classes
-        )
+        needs = [
+            {c: f for c, f in model.lowest_hertz.items() if c in self.classes}
+            for model in self.models
+        ]
         rates = {wav: sample_rate_of(wav) for wav in {r.wav for r in stretches}}
-        return [r for r in stretches if rates[r.wav] / 2 <= hertz]
+        return [
+            r
+            for r in stretches
+            if any(rate_problem(rates[r.wav], hertz) for hertz in needs)
+        ]
 
     def _soft_labels(self, stretches: list[Recording]) -> Iterator[list[Event]]:
         grid: FrameGrid = self.settings["grid"]

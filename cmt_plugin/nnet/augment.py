@@ -14,7 +14,8 @@ from cmt_plugin.grid import FrameGrid
 from cmt_plugin.nnet.timing import samples_per_step
 from cmt_plugin.semisup.prediction import Prediction, real_frames
 
-_ADDED_SHARES = (0.3, 0.7)
+# How much of a mix of two clips the second one makes up.
+ADDED_SHARES = (0.3, 0.7)
 
 
 class Clips(NamedTuple):
@@ -208,6 +209,11 @@ class TimeMask(_TimeAugmentation):
         return x.where(real, torch.nan).nanmean(1, keepdim=True)
 
 
+def blend(clips: Tensor, others: Tensor, shares: Tensor) -> Tensor:
+    """Mixes each clip with another, which has its own share of the mix, [B]."""
+    return clips.lerp(others, shares.view(-1, *[1] * (clips.dim() - 1)))
+
+
 def add_labeled_sound(
     batch: Clips, n_unlabeled: int, lengths: Tensor
 ) -> tuple[Clips, Prediction]:
@@ -231,10 +237,10 @@ def add_labeled_sound(
     """
     rows = slice(len(lengths) - n_unlabeled, None)
     source = torch.randint_like(batch.n_samples[rows], batch.strong.stop)
-    shares = torch.empty_like(lengths[rows]).uniform_(*_ADDED_SHARES)
+    shares = torch.empty_like(lengths[rows]).uniform_(*ADDED_SHARES)
     inputs = {name: x.clone() for name, x in batch.inputs.items()}
     for x in inputs.values():
-        x[rows] = x[rows].lerp(x[source], shares.view(-1, *[1] * (x.dim() - 1)))
+        x[rows] = blend(x[rows], x[source], shares)
     frame = torch.zeros_like(batch.frame_targets)
     frame[rows] = batch.frame_targets[source]
     frame = frame.where(real_frames(frame, lengths), 0)

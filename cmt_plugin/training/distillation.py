@@ -7,13 +7,16 @@ from torch import Tensor, nn
 
 from cmt_plugin.data.manifest import Recording
 from cmt_plugin.errors import InputError, first_few
-from cmt_plugin.nnet.augment import Clips, SharedAugmentation
-from cmt_plugin.semisup.losses import binary_cross_entropy
+from cmt_plugin.nnet.augment import (
+    ADDED_SHARES,
+    Clips,
+    SharedAugmentation,
+    blend,
+)
 from cmt_plugin.semisup.method import Method
 from cmt_plugin.semisup.prediction import Prediction, Views, mean_over_clips
 from cmt_plugin.semisup.targets import TargetSource, TeacherPass
-
-_MIXED_SHARES = (0.3, 0.7)
+from cmt_plugin.training.supervised_losses import known_costs
 
 
 class SoftLabels(TargetSource):
@@ -52,8 +55,7 @@ class SoftLabelLoss(nn.Module):
         target = teacher.frame
         if added is not None and added.frame is not None:
             target = torch.maximum(target, added.frame)
-        costs = binary_cross_entropy(student.frame, target.nan_to_num(0.0))
-        return mean_over_clips(costs * ~target.isnan(), lengths)
+        return mean_over_clips(known_costs(student.frame, target), lengths)
 
 
 class MixUnlabeled(SharedAugmentation):
@@ -69,11 +71,11 @@ class MixUnlabeled(SharedAugmentation):
             len(partner) - first, device=partner.device
         )
         shares = torch.empty_like(partner, dtype=torch.float32)
-        shares.uniform_(*_MIXED_SHARES)
+        shares.uniform_(*ADDED_SHARES)
         frame, n_samples = batch.frame_targets, batch.n_samples
         return batch._replace(
             inputs={
-                name: x.lerp(x[partner], shares.view(-1, *[1] * (x.dim() - 1)))
+                name: blend(x, x[partner], shares)
                 for name, x in batch.inputs.items()
             },
             frame_targets=frame.maximum(frame[partner]),

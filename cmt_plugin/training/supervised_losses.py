@@ -26,7 +26,7 @@ def strong_loss(frame: Tensor, clips: Clips, lengths: Tensor) -> Tensor:
     loss : torch.Tensor
     """
     rows = clips.strong
-    costs = _known_costs(frame[rows], clips.frame_targets[rows])
+    costs = known_costs(frame[rows], clips.frame_targets[rows])
     return mean_over_clips(costs, lengths[rows])
 
 
@@ -48,7 +48,7 @@ def weak_loss(clip: Tensor, clips: Clips, with_strong: bool) -> Tensor:
         The mean over recordings and classes.
     """
     rows = slice(0 if with_strong else clips.weak.start, clips.weak.stop)
-    costs = _known_costs(clip[rows], clips.clip_targets[rows])
+    costs = known_costs(clip[rows], clips.clip_targets[rows])
     if clips.bags is None or len(clips.bags) == 0:
         return costs.mean()
     rows = slice(rows.stop, rows.stop + len(clips.bags))
@@ -56,10 +56,11 @@ def weak_loss(clip: Tensor, clips: Clips, with_strong: bool) -> Tensor:
     pooled = self_weighted_mean(clip[rows] * together, 1)
     # Each of a bag's rows repeats its cost, so each has a share of its weight.
     weights = torch.cat([torch.ones_like(costs[:, :1]), 1 / together.sum(1)])
-    costs = torch.cat([costs, _known_costs(pooled, clips.clip_targets[rows])])
+    costs = torch.cat([costs, known_costs(pooled, clips.clip_targets[rows])])
     return (costs * weights).sum(0).mean() / weights.sum()
 
 
-def _known_costs(probabilities: Tensor, targets: Tensor) -> Tensor:
+def known_costs(probabilities: Tensor, targets: Tensor) -> Tensor:
+    """Elementwise cross-entropy, which is 0 where the target is NaN."""
     costs = binary_cross_entropy(probabilities, targets.nan_to_num(0.0))
     return costs * ~targets.isnan()
